@@ -18,7 +18,6 @@ package chat
 
 import (
 	"errors"
-	"net"
 	"net/http"
 	"strings"
 	"sync"
@@ -99,7 +98,7 @@ func (s *Server) Start() error {
 		}
 		s.port = port
 	}
-	listener, err := net.Listen("tcp", s.port.Addr)
+	listener, err := s.port.Listen()
 	if err != nil {
 		return err
 	}

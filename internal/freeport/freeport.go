@@ -7,10 +7,13 @@
 package freeport
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
 	"strconv"
+	"syscall"
+	"time"
 )
 
 const (
@@ -51,6 +54,20 @@ func reserve(number int) (*Port, error) {
 	}
 	_ = trial.Close()
 	return &Port{Number: number, Addr: addr, mark: mark}, nil
+}
+
+// Listen listens on the port. A child that this process is just starting holds
+// a copy of every socket until its exec, so a listener that was closed a moment
+// ago may still be in the way; Listen waits that out.
+func (p *Port) Listen() (net.Listener, error) {
+	for range tries {
+		listener, err := net.Listen("tcp", p.Addr)
+		if !errors.Is(err, syscall.EADDRINUSE) {
+			return listener, err
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	return nil, fmt.Errorf("listen on %s: %w", p.Addr, syscall.EADDRINUSE)
 }
 
 // Release lets others reserve the port.
