@@ -1,0 +1,32 @@
+# Whatever a target needs beyond Go and make, it installs into .tools/.
+TOOLS := $(CURDIR)/.tools
+export PATH := $(PATH):$(TOOLS)/bin
+
+LINT_VERSION := v2.15.0
+LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
+
+.PHONY: build
+build:
+	go build -o bin/postern ./cmd/postern
+
+# Postern on 127.0.0.1:8080, in front of a small chat backend that can be made to fail.
+.PHONY: demo
+demo: valkey build
+	bin/postern demo
+
+# Most tests wait on other processes, so more of them can run at once than there
+# are cores. Go's result cache cannot see the Postern that they build.
+.PHONY: test
+test: valkey
+	go test -race -count=1 -parallel=6 ./...
+
+.PHONY: lint
+lint: $(LINT)
+	$(LINT) run
+
+.PHONY: valkey
+valkey:
+	@sh internal/scripts/get-valkey.sh "$(TOOLS)"
+
+$(LINT):
+	GOBIN="$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
