@@ -3,7 +3,6 @@ package drill
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"time"
@@ -45,12 +44,7 @@ func onReplica(name string, harm func(context.Context, *testbed.Replica, dice) e
 		if err := errors.Join(r.checkReplicas(), harm(ctx, replica, d)); err != nil {
 			return err
 		}
-		// A replica may refuse to start while another track has Valkey down.
-		for {
-			if err := replica.Start(ctx); !errors.Is(err, testbed.ErrExited) || !sleep(ctx, 250*time.Millisecond) {
-				return err
-			}
-		}
+		return replica.Start(ctx)
 	}}
 }
 
@@ -164,11 +158,11 @@ var failoverFaults = []fault{
 
 var clusterFaults = []fault{
 	onValkey("migrate a slot", func(ctx context.Context, s *testbed.Store, g []testbed.Group, d dice) error {
-		slot, err := g[0].Primary.BusySlot(ctx)
-		if err != nil {
-			return fmt.Errorf("find a slot with keys: %w", err)
+		slots, err := g[0].Primary.BusySlots(ctx)
+		if len(slots) == 0 {
+			return errors.Join(errors.New("found no slot with keys"), err)
 		}
-		return s.MigrateSlot(ctx, slot, g[0].Primary, g[1].Primary, func() { d.linger(ctx) })
+		return s.MigrateSlot(ctx, pick(d, slots), g[0].Primary, g[1].Primary, func() { d.linger(ctx) })
 	}),
 }
 

@@ -84,18 +84,24 @@ func (s *Store) clusterAgrees(ctx context.Context, groups []Group) error {
 	return nil
 }
 
-// BusySlot is the slot of a random key on this primary of a Cluster.
-func (n *Node) BusySlot(ctx context.Context) (int, error) {
-	key, err := n.Text(ctx, "RANDOMKEY")
+// BusySlots are the slots that hold keys on this primary of a Cluster, in order.
+func (n *Node) BusySlots(ctx context.Context) ([]int, error) {
+	const script = `
+		local slots = {}
+		for slot = 0, 16383 do
+			if redis.call('CLUSTER', 'COUNTKEYSINSLOT', slot) > 0 then slots[#slots + 1] = slot end
+		end
+		return slots`
+	reply, err := n.Do(ctx, "EVAL", script, "0")
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	reply, err := n.Do(ctx, "CLUSTER", "KEYSLOT", key)
-	if err != nil {
-		return 0, err
+	var slots []int
+	numbers, err := reply.AsIntSlice()
+	for _, slot := range numbers {
+		slots = append(slots, int(slot))
 	}
-	slot, err := reply.AsInt64()
-	return int(slot), err
+	return slots, err
 }
 
 // MigrateSlot moves a slot between two primaries key by key, as valkey-cli does.
