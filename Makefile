@@ -4,6 +4,7 @@ export PATH := $(PATH):$(TOOLS)/bin
 
 LINT_VERSION := v2.15.0
 LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
+NPM := client/node_modules/.package-lock.json
 
 .PHONY: build
 build:
@@ -23,6 +24,23 @@ test: valkey
 .PHONY: lint
 lint: $(LINT)
 	$(LINT) run
+
+# The browser client needs Node 20 or later. Its bundles are committed, so nothing else does.
+.PHONY: client
+client: $(NPM)
+	cd client && npm run --silent build
+
+.PHONY: test-client
+test-client: valkey build $(NPM)
+	@sh client/get-chromium.sh
+	cd client && npm test --silent
+
+.PHONY: lint-client
+lint-client: $(NPM)
+	cd client && npm run --silent lint
+
+$(NPM): client/package-lock.json
+	cd client && npm ci --ignore-scripts --no-audit --no-fund
 
 .PHONY: valkey
 valkey:
