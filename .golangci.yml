@@ -43,14 +43,20 @@ linters:
           files: ["${config-path}/config/**", "!$test"]
           deny:
             - {pkg: github.com/postern/postern/, desc: config imports nothing of ours}
-        stages-are-independent:
-          files: ["${config-path}/outbox/**", "${config-path}/inbox/**", "${config-path}/presence/**", "!$test"]
+        below-proxy:
+          files: ["${config-path}/outbox/**", "${config-path}/inbox/**", "${config-path}/presence/**", "${config-path}/internal/backend/**", "${config-path}/internal/identity/**", "${config-path}/internal/store/**", "${config-path}/internal/telemetry/**", "!$test"]
           deny:
             - {pkg: github.com/labstack/echo, desc: only the edge knows Echo}
-            - {pkg: github.com/postern/postern/proxy, desc: the edge calls the stages and not the reverse}
-            - {pkg: github.com/postern/postern/outbox, desc: the stages meet only in internal/server}
-            - {pkg: github.com/postern/postern/inbox, desc: the stages meet only in internal/server}
-            - {pkg: github.com/postern/postern/presence, desc: the stages meet only in internal/server}
+            - {pkg: github.com/postern/postern/proxy, desc: "a post goes one way: proxy, outbox, inbox, presence"}
+            - {pkg: github.com/postern/postern/outbox, desc: "a post goes one way: proxy, outbox, inbox, presence"}
+        below-inbox:
+          files: ["${config-path}/presence/**", "${config-path}/internal/backend/**", "${config-path}/internal/identity/**", "${config-path}/internal/store/**", "${config-path}/internal/telemetry/**", "!$test"]
+          deny:
+            - {pkg: github.com/postern/postern/inbox, desc: "a post goes one way: proxy, outbox, inbox, presence"}
+        below-presence:
+          files: ["${config-path}/internal/backend/**", "${config-path}/internal/identity/**", "${config-path}/internal/store/**", "${config-path}/internal/telemetry/**", "!$test"]
+          deny:
+            - {pkg: github.com/postern/postern/presence, desc: "a post goes one way: proxy, outbox, inbox, presence"}
         core-needs-no-scaffolding:
           files:
             - "${config-path}/proxy/**"
@@ -59,6 +65,7 @@ linters:
             - "${config-path}/presence/**"
             - "${config-path}/internal/admin/**"
             - "${config-path}/internal/backend/**"
+            - "${config-path}/internal/identity/**"
             - "${config-path}/internal/server/**"
             - "${config-path}/internal/store/**"
             - "${config-path}/internal/telemetry/**"

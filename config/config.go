@@ -5,6 +5,8 @@
 package config
 
 import (
+	"hash/crc32"
+	"slices"
 	"sync/atomic"
 	"time"
 )
@@ -18,6 +20,7 @@ type Config struct {
 	TLS            *KeyPair    `json:"tls" doc:"Serve HTTPS on listen."`
 	TrustedProxies []Network   `json:"trusted_proxies" doc:"Addresses or CIDR ranges whose forwarding headers are believed."`
 	Origins        []string    `json:"origins" doc:"Web origins that are allowed without asking the backend. * allows all, without cookies."`
+	ShutdownDelay  Duration    `json:"shutdown_delay" doc:"How long Postern goes on taking requests after /readyz has begun to fail, for a load balancer to notice."`
 	Admin          Admin       `json:"admin" doc:"The console, operator API, /metrics, /healthz and /readyz."`
 	DataDir        Path        `json:"data_dir" doc:"Holds Postern's own Valkey and generated secrets."`
 	Secrets        []string    `json:"secrets" doc:"32 or more characters each. The first seals; all open."`
@@ -48,6 +51,24 @@ const (
 type Rollout struct {
 	Percent *int     `json:"percent" doc:"The share of rooms, chosen by hash. Default: 100, or 0 if rooms is set."`
 	Rooms   []string `json:"rooms" doc:"Rooms that are queued whatever their hash."`
+}
+
+// All reports whether every room is chosen.
+func (r *Rollout) All() bool { return r.percent() == 100 }
+
+// Includes reports whether a room is chosen. Raising the percentage never drops one.
+func (r *Rollout) Includes(room string) bool {
+	return r.All() || int(crc32.ChecksumIEEE([]byte(room))%100) < r.percent() || slices.Contains(r.Rooms, room)
+}
+
+func (r *Rollout) percent() int {
+	switch {
+	case r.Percent != nil:
+		return *r.Percent
+	case r.Rooms != nil:
+		return 0
+	}
+	return 100
 }
 
 // Admin is the operator's listener.
@@ -102,6 +123,14 @@ type Identity struct {
 
 // Named reports whether callers have user ids, and so inboxes.
 func (i *Identity) Named() bool { return len(i.User) > 0 }
+
+// Asserted returns the fields in which a request itself says who is calling, if it is trusted to.
+func (i *Identity) Asserted() Selector {
+	if !i.Trusted {
+		return nil
+	}
+	return slices.Concat(i.User, i.Device)
+}
 
 // Recipients says how to list a room's members.
 type Recipients struct {
@@ -193,13 +222,14 @@ func (c *Config) Route(name string) *Route {
 func defaults() *Config {
 	const day = 24 * time.Hour
 	return &Config{
-		Mode:     ModeQueue,
-		Listen:   "127.0.0.1:8080",
-		Admin:    Admin{Listen: "127.0.0.1:8081"},
-		DataDir:  "postern-data",
-		Log:      Log{Level: "info", Format: "text"},
-		Valkey:   Valkey{Durability: "verify", MaxMemory: 2 << 30},
-		Upstream: Upstream{Probe: Request{Method: "GET", Target: "/"}},
+		Mode:          ModeQueue,
+		Listen:        "127.0.0.1:8080",
+		Admin:         Admin{Listen: "127.0.0.1:8081"},
+		DataDir:       "postern-data",
+		ShutdownDelay: Duration{time.Second},
+		Log:           Log{Level: "info", Format: "text"},
+		Valkey:        Valkey{Durability: "verify", MaxMemory: 2 << 30},
+		Upstream:      Upstream{Probe: Request{Method: "GET", Target: "/"}},
 		Identity: Identity{
 			Credentials: Selector{{Header, "Authorization"}, {Header, "Cookie"}},
 			TTL:         Duration{time.Minute},

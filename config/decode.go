@@ -137,7 +137,7 @@ func (d *decoder) list(n *yaml.Node, v reflect.Value, key string) {
 	}
 	routes, merges := v.Interface().([]*Route)
 	if !merges {
-		v.SetZero()
+		v.Set(reflect.MakeSlice(v.Type(), 0, len(items)))
 	}
 	for _, item := range items {
 		i := -1

@@ -1,6 +1,9 @@
 package config
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Route describes one kind of post, and how to read the backend's replies to it.
 type Route struct {
@@ -25,8 +28,20 @@ type Route struct {
 	Lookup        *Lookup `json:"lookup,omitzero" doc:"How to find an unsure post in the room's history."`
 	WhenUnsure    string  `json:"when_unsure" enum:"report,resend" doc:"What becomes of a post that may or may not have been stored."`
 
-	Pending *Template            `json:"pending,omitzero" doc:"The reply to a post that is still queued. Default: 202 and a receipt."`
-	Errors  map[string]*Template `json:"errors,omitzero" doc:"Postern's errors in the backend's shape, by status or default."`
+	Pending   *Template            `json:"pending,omitzero" doc:"The reply to a post that is still queued. Default: 202 and a receipt."`
+	Delivered *Template            `json:"delivered,omitzero" doc:"The reply to a post that was delivered without a success to relay, as after a lookup. Default: 200 and a receipt."`
+	Errors    map[string]*Template `json:"errors,omitzero" doc:"Postern's errors in the backend's shape, by status or default."`
+}
+
+// Template returns the path template that a request fits, which unlike its path is safe to show.
+func (r *Route) Template(method, target string) string {
+	path, query, _ := strings.Cut(target, "?")
+	for i := range r.Match[1:] {
+		if _, ok := r.Match[i+1].Matches(method, path, query); ok {
+			return r.Match[i+1].Path
+		}
+	}
+	return r.Match[0].Path
 }
 
 // Lingers reports whether a caller whose post is still queued is shown an error.
@@ -100,7 +115,7 @@ type Content struct {
 }
 
 // Template is a reply of Postern's own in the backend's shape. Its body may use {code},
-// {detail}, {status}, {id}, {state}, {retry_after} and {retry_after_ms}.
+// {detail}, {status}, {id}, {state}, {room}, {key}, {event_id}, {retry_after} and {retry_after_ms}.
 type Template struct {
 	Status  int               `json:"status" doc:"Default: the status that Postern would send."`
 	Headers map[string]string `json:"headers" doc:"Content-Type defaults to application/json."`

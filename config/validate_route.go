@@ -46,9 +46,8 @@ func (d *decoder) validateRoute(c *Config, r *Route, key string) {
 		"After a timeout or a 5xx, Postern cannot tell whether this backend stored a post. Choose `report` "+
 		"(never a double; the post ends as unknown and its sender is told) or `resend` (never a gap; it may appear twice)")
 
-	if r.Pending != nil {
-		d.validateTemplate(r.Pending, key+".pending")
-	}
+	d.validateTemplate(r.Pending, key+".pending")
+	d.validateTemplate(r.Delivered, key+".delivered")
 	for name, t := range r.Errors {
 		status, err := strconv.Atoi(name)
 		d.require(name == "default" || err == nil && !badStatus(status), key+".errors."+name, "name an error by its status, or as default")
@@ -76,6 +75,9 @@ func (d *decoder) validateLookup(c *Config, r *Route, key string) {
 }
 
 func (d *decoder) validateTemplate(t *Template, key string) {
+	if t == nil {
+		return
+	}
 	d.require(t.Status == 0 || !badStatus(t.Status), key+".status", "statuses run from 200 to 599")
 	d.headers(t.Headers, key+".headers")
 }
