@@ -1,0 +1,125 @@
+package backend
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/postern/postern/config"
+	"github.com/postern/postern/internal/store"
+)
+
+// CheckBody refuses a body that is not the JSON or the form that it claims, or is read, to be.
+func (m *Message) CheckBody(readsJSON bool) error {
+	media, boundary := m.mediaType()
+	if len(m.Body) == 0 || m.Header.Get("Content-Encoding") != "" {
+		return nil
+	}
+	if (strings.HasSuffix(media, "json") || readsJSON && m.LooksLikeJSON()) && !json.Valid(m.jsonBody()) {
+		if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(m.jsonBody(), new(json.RawMessage))); ok {
+			return fmt.Errorf("the body is not valid JSON: see byte %d", syntax.Offset)
+		}
+	}
+	if boundary != "" {
+		if _, err := m.form(); err != nil {
+			return errors.New("the body is not a valid multipart form")
+		}
+	}
+	return nil
+}
+
+// CheckFields refuses a request in which the backend might find other values than Postern does:
+// one that gives a field twice, or in another letter case.
+func (m *Message) CheckFields(selectors ...config.Selector) error {
+	for _, s := range selectors {
+		for _, f := range s {
+			if !m.unambiguous(f) {
+				return fmt.Errorf("%s is given twice, or in another letter case", f)
+			}
+		}
+	}
+	return nil
+}
+
+func (m *Message) unambiguous(f config.Field) bool {
+	switch f.Source {
+	case config.Header:
+		return len(m.Header[f.Name]) <= 1 || f.Name == "Cookie"
+	case config.Query, config.Form:
+		// Many backends read the query and the form as one, and some split at semicolons too.
+		values := m.Values(f)
+		for _, source := range []config.Source{config.Query, config.Form} {
+			var names []string
+			for _, p := range m.pairs(source) {
+				if strings.EqualFold(p.name, f.Name) && len(values) > 0 && p.value != values[0] {
+					return false
+				}
+				names = append(names, p.name)
+				if _, rest, ok := strings.Cut(p.raw, ";"); ok {
+					for _, hidden := range splitPairs(rest, ";", unescape) {
+						names = append(names, hidden.name, hidden.name)
+					}
+				}
+			}
+			if !once(names, f.Name) {
+				return false
+			}
+		}
+	case config.JSON:
+		for _, step := range pathStep.FindAllStringIndex(f.Name, -1) {
+			parent := m.json("@this")
+			if step[0] > 0 {
+				parent = m.json(f.Name[:step[0]-1])
+			}
+			var names []string
+			parent.ForEach(func(key, _ gjson.Result) bool { names = append(names, key.Str); return true })
+			if !once(names, strings.ReplaceAll(f.Name[step[0]:step[1]], `\`, "")) {
+				return false
+			}
+		}
+	case config.Param, config.Cookie, config.Const: // a browser may rightly send two cookies of one name
+	}
+	return true
+}
+
+var pathStep = regexp.MustCompile(`(\\.|[^.|\\])+`)
+
+// once reports whether name is among names at most once, and spelled just so.
+func once(names []string, name string) bool {
+	names = slices.DeleteFunc(names, func(n string) bool { return !strings.EqualFold(n, name) })
+	return len(names) == 0 || len(names) == 1 && names[0] == name
+}
+
+// Digest is the same for two requests that say the same, whatever they have in the ignored fields,
+// their headers, the spelling of their paths or their multipart boundaries.
+func (m *Message) Digest(ignored ...config.Selector) string {
+	for _, s := range ignored {
+		for _, f := range s {
+			if f.Source != config.Header && f.Source != config.Cookie && len(m.Values(f)) > 0 {
+				m = m.Clone()
+				m.Set(f)
+			}
+		}
+	}
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(m.Params)) {
+		parts = append(parts, m.Params[name])
+	}
+	form := m.pairs(config.Form)
+	for _, p := range append(m.pairs(config.Query), form...) {
+		parts = append(parts, p.name, p.value, p.header.Get("Content-Disposition"))
+	}
+	digest := sha256.New()
+	digest.Write(store.Join(parts...))
+	if len(form) == 0 {
+		digest.Write(m.Body)
+	}
+	return string(digest.Sum(nil))
+}

@@ -1,0 +1,103 @@
+package backend
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/postern/postern/config"
+)
+
+// ErrRefused means that the backend will not answer a request, under these credentials at least.
+var ErrRefused = errors.New("refused")
+
+// Busy is the error for a reply that says to ask again later.
+type Busy struct {
+	Status  int
+	RetryAt time.Time // zero if it does not say when
+}
+
+func (b *Busy) Error() string { return "status " + strconv.Itoa(b.Status) }
+
+// usable returns nil for a 2xx, *Busy, or ErrRefused.
+func usable(reply *Message) error {
+	switch s := reply.Status; {
+	case s/100 == 2:
+		return nil
+	case s >= 500 || s == http.StatusRequestTimeout || s == http.StatusTooEarly || s == http.StatusTooManyRequests:
+		return &Busy{s, retryAt(reply, nil)}
+	}
+	return fmt.Errorf("%w with status %d", ErrRefused, reply.Status)
+}
+
+// maxMembers ends a list that never does.
+const maxMembers = 2_000_000
+
+// Members lists a room's members, each once, through all the pages. It asks under the service
+// account if there is one, and else in the caller's name.
+func (b *Backend) Members(ctx context.Context, r *config.Recipients, room string, caller *Message) ([]string, error) {
+	if len(r.Headers) > 0 {
+		caller = &Message{Host: caller.Host}
+	}
+	var members []string
+	seen := map[string]bool{}
+	for page, offset, cursor := 0, 0, ""; len(members) < maxMembers; page++ {
+		request, err := b.request(r.Request, map[string]string{"room": room}, caller)
+		if err != nil {
+			return nil, err
+		}
+		for name, value := range r.Headers {
+			request.Header.Set(name, value)
+		}
+		p := r.Paging
+		if p != nil {
+			turn(request, p, page, offset, cursor)
+		}
+		reply, err := b.Do(ctx, request)
+		if err == nil {
+			err = usable(reply)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("members: %w", err)
+		}
+		users, found := reply.List(r.Users)
+		if !found {
+			return nil, fmt.Errorf("members: %w: the reply has no %s", ErrRefused, r.Users)
+		}
+		known := len(members)
+		for _, user := range users {
+			if !seen[user] {
+				seen[user], members = true, append(members, user)
+			}
+		}
+		switch offset += len(users); {
+		case p == nil:
+			return members, nil
+		case len(p.Cursor) > 0: // a page before the last may be short, or empty
+			next := reply.Get(p.Next)
+			if next == "" || next == cursor {
+				return members, nil
+			}
+			cursor = next
+		case len(users) < p.Size || len(members) == known:
+			return members, nil
+		}
+	}
+	return nil, fmt.Errorf("members: %w: the list has more than %d", ErrRefused, maxMembers)
+}
+
+func turn(request *Message, p *config.Paging, page, offset int, cursor string) {
+	value := cursor
+	if len(p.Page) > 0 {
+		value = strconv.Itoa(p.First + page)
+	} else if len(p.Offset) > 0 {
+		value = strconv.Itoa(offset)
+	}
+	if value != "" {
+		request.Set(slices.Concat(p.Page, p.Offset, p.Cursor)[0], value)
+	}
+}

@@ -1,0 +1,33 @@
+package backend
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+)
+
+// Who is the backend's answer to the identity request.
+type Who struct {
+	User, Device string
+	// Rejection is set if there is no User: the backend's own refusal, or an empty Message if it made none worth relaying.
+	Rejection *Message
+}
+
+// Whoami asks the backend who a caller is. Anything short of a clear yes or no is an error,
+// since a client that is wrongly told no logs out.
+func (b *Backend) Whoami(ctx context.Context, caller *Message) (Who, error) {
+	identity := &b.cfg.Load().Identity
+	reply, err := b.Ask(ctx, identity.Request, nil, caller)
+	if err != nil {
+		return Who{}, err
+	}
+	switch ok := reply.Status/100 == 2; {
+	case ok && reply.Get(identity.User) != "":
+		return Who{User: reply.Get(identity.User), Device: reply.Get(identity.Device)}, nil
+	case reply.Status == http.StatusUnauthorized || reply.Status == http.StatusForbidden:
+		return Who{Rejection: reply}, nil
+	case ok && reply.LooksLikeJSON(), reply.Status/100 == 3: // {"ok":false}, or the way to a login page
+		return Who{Rejection: &Message{}}, nil
+	}
+	return Who{}, fmt.Errorf("the identity request got status %d and no %s", reply.Status, identity.User)
+}
