@@ -1,0 +1,243 @@
+package outbox
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/postern/postern/config"
+	"github.com/postern/postern/internal/backend"
+	"github.com/postern/postern/internal/identity"
+	"github.com/postern/postern/internal/store"
+	"github.com/postern/postern/internal/telemetry"
+)
+
+var acceptScript = store.LoadScript(lua, "accept", "post")
+
+// The errors of Accept, besides Valkey's. After these, nothing was stored.
+var (
+	ErrKeyReused  = errors.New("this key was used for a post with other content")
+	ErrSenderFull = errors.New("this sender has as much queued as limits.sender_queue and limits.sender_bytes allow")
+	ErrRoomFull   = errors.New("this room has as many posts queued as limits.room_queue allows")
+)
+
+const (
+	// maxWatchers bounds the replicas that are told of a post's end. Callers on any others poll.
+	maxWatchers = 4
+	// minLinger gives a keyless post time for a first attempt, however short the wait.
+	minLinger = 200 * time.Millisecond
+)
+
+// Submission is a post as a client made it.
+type Submission struct {
+	ID        string // see the function ID
+	Route     *config.Route
+	Caller    identity.Identity
+	Room, Key string
+	Request   *backend.Message
+	// Wait is how long the caller will wait for the post's end.
+	Wait time.Duration
+	// Lingers means that a caller whose post is still queued after that will be shown an error.
+	Lingers bool
+}
+
+// Acceptance is what became of a Submission.
+type Acceptance struct {
+	Post *Post
+	// Repeat means that the key had a post already, which this one has joined or which has ended.
+	Repeat bool
+
+	credentials []byte
+}
+
+// SentAs reports whether p went to the backend under this caller's very credentials.
+func (a Acceptance) SentAs(p *Post) bool { return string(a.credentials) == string(p.Credentials) }
+
+// Accept stores a post, or finds the one that its key has. It returns once that is on disk.
+func (o *Outbox) Accept(ctx context.Context, s *Submission) (Acceptance, error) {
+	p, err := o.newPost(ctx, s)
+	if err != nil {
+		return Acceptance{}, err
+	}
+	a := Acceptance{Post: p, credentials: p.Credentials}
+	for old := new(Post); ; {
+		known, err := o.enqueue(ctx, old, p, s.Request, true)
+		if errors.Is(err, store.ErrFull) { // a repeat takes no room
+			if known, _ = o.load(ctx, p.ID, false); known != nil && known.State != Failed {
+				err = nil
+			}
+		}
+		switch {
+		case err != nil || known == nil:
+			return a, err
+		case string(known.Fingerprint) != string(p.Fingerprint) && !s.Route.Replays():
+			return a, ErrKeyReused
+		case known.State == Failed && !known.inLine:
+			old, p.Attempts, p.History = known, known.Attempts, known.History
+			continue
+		}
+		if a.Post, err = o.join(ctx, known, p, s); !errors.Is(err, errChanged) {
+			a.Repeat = known.State != Failed
+			return a, err
+		}
+		a.Post = p
+	}
+}
+
+func (o *Outbox) newPost(ctx context.Context, s *Submission) (*Post, error) {
+	cfg, now := o.cfg.Load(), store.Now()
+	fingerprint, err := o.store.Hash(s.Request.Digest(cfg.Identity.Credentials, s.Route.CSRF, s.Route.Strip, s.Route.Key))
+	if err != nil {
+		return nil, err
+	}
+	p := &Post{
+		ID: s.ID, Room: s.Room, Sender: s.Caller.User, Route: s.Route.Name, Key: s.Key, State: Queued, Accepted: now,
+		Trace: telemetry.ParentOf(ctx), Fingerprint: []byte(fingerprint[:12]), Credentials: o.hashCredentials(s.Request, s.Route),
+		Progress: Progress{Queued: now, Unverified: s.Caller.Stale, Dedupes: backend.Dedupes(s.Route, s.Request)},
+		request:  o.store.SealRecord(s.Request, requestBinding(s.ID)),
+	}
+	p.Size = len(s.Request.Body) + len(s.Request.Target)
+	if s.Wait > 0 {
+		p.Watchers = []string{o.store.Replica}
+	}
+	if s.Lingers {
+		if p.Linger = now.Add(max(s.Wait, minLinger)); s.Key != "" {
+			p.Linger = now.Add(max(s.Wait, cfg.Delivery.Linger.Duration))
+		}
+	}
+	return p, nil
+}
+
+// renewable returns the fields that a repeat may bring anew.
+func (o *Outbox) renewable(route *config.Route) config.Selector {
+	return slices.Concat(o.cfg.Load().Identity.Credentials, route.CSRF)
+}
+
+func (o *Outbox) hashCredentials(request *backend.Message, route *config.Route) []byte {
+	var values []string
+	for _, f := range o.renewable(route) {
+		values = append(values, strings.Join(request.Values(f), "\n"))
+	}
+	hash, _ := o.store.Hash(values...) // the caller has hashed or loaded something already
+	return []byte(hash[:min(len(hash), 8)])
+}
+
+// enqueue puts p at the tail of its room, in place of old, and starts on it at once if it can.
+// If the key has another record than old, it stores nothing and returns that.
+func (o *Outbox) enqueue(ctx context.Context, old, p *Post, request *backend.Message, limited bool) (known *Post, err error) {
+	p.inLine = true
+	c := &change{shard: store.ShardOf(p.Room), old: old, new: p, request: p.request}
+	limits, load := unlimited, (*senderLoad)(nil)
+	if limited {
+		load = o.senderLoad(ctx, p.Sender)
+		limits = load.allowance(c.shard, &o.cfg.Load().Limits)
+	}
+	length := leaseLength
+	if !p.Dedupes {
+		length += o.cfg.Load().Delivery.Timeout.Duration
+	}
+	var turn *turn
+	if o.posts.turns.try() {
+		c.token = newToken()
+		defer func() { o.proceed(turn, p.Room, c.token, err) }()
+	}
+	for widened := false; ; widened = true {
+		keys, args := c.head()
+		asked := time.Now()
+		answer, err := o.store.Commit(c.shard, acceptScript, keys, append(args, store.Itoa(weight(p.Size)), store.Ms(length), store.Itoa(p.Queued),
+			store.Itoa(limits.posts), store.Itoa(limits.bytes), store.Itoa(limits.room))...)
+		if err != nil {
+			return nil, err
+		}
+		switch reply := store.Strings(answer); reply[0] {
+		case "known":
+			if known, err = decodePost(p.ID, reply[1]); err == nil {
+				known.inLine, known.marked = reply[2] == "1", reply[3] == "1"
+			}
+			return known, err
+		case "sender_full":
+			return nil, ErrSenderFull
+		case "room_full":
+			extra := o.headroom(ctx, p)
+			if limits.room += int64(extra); widened || extra == 0 {
+				return nil, ErrRoomFull
+			}
+		default:
+			if load.note(c.shard, store.Atoi(reply[1])); reply[0] == "claimed" {
+				turn = o.newTurn(p, request, c.token, asked, length)
+			}
+			o.changed(c, reply[0])
+			return nil, nil //nolint:nilnil // stored, so no other record
+		}
+	}
+}
+
+func (o *Outbox) newTurn(p *Post, request *backend.Message, token string, asked time.Time, length time.Duration) *turn {
+	return &turn{lease: o.posts.hold(p.Room, token, asked, length), post: p, request: request}
+}
+
+// proceed uses, or gives back, the turn that enqueue took in the hope of an idle room.
+func (o *Outbox) proceed(t *turn, room, token string, err error) {
+	// If Valkey's answer was lost, the post may be marked under this token, and only this replica knows that it was not sent.
+	doubtful := err != nil && !errors.Is(err, ErrSenderFull) && !errors.Is(err, ErrRoomFull) && !errors.Is(err, store.ErrFull)
+	if t == nil && !doubtful {
+		o.posts.turns.release()
+		return
+	}
+	go func() {
+		defer o.posts.turns.release()
+		if t == nil {
+			t = o.claim(room, token)
+		}
+		o.serve(t)
+	}()
+}
+
+// join brings a repeat's credentials and patience to the post that its key has in line.
+// If that one has failed and blocks its room, it is tried again where it stands.
+func (o *Outbox) join(ctx context.Context, known, repeat *Post, s *Submission) (*Post, error) {
+	if !known.inLine || known.State == Unknown {
+		return known, nil
+	}
+	renew := string(known.Credentials) != string(repeat.Credentials) && (known.Unverified || !repeat.Unverified)
+	watch := s.Wait > 0 && len(known.Watchers) < maxWatchers && !slices.Contains(known.Watchers, o.store.Replica)
+	if !renew && !watch && known.Linger == 0 && known.State == Queued {
+		return known, nil
+	}
+	return o.update(ctx, known.ID, renew, func(p *Post) error {
+		if !p.inLine || p.State == Unknown {
+			return errChanged
+		}
+		if p.State == Failed {
+			o.policy(s.Route).again(p)
+			p.Linger = repeat.Linger
+		}
+		if p.Linger != 0 { // once any caller has been told that it is queued, it stays so
+			p.Linger = repeat.Linger
+		}
+		if watch {
+			p.Watchers = append(slices.Clip(p.Watchers), o.store.Replica)
+		}
+		if renew && (p.Unverified || !repeat.Unverified) {
+			o.refresh(p, s.Request, o.renewable(s.Route), s.Route)
+			p.Unverified = repeat.Unverified
+		}
+		return nil
+	})
+}
+
+// refresh gives a post's request the values that another request has in some fields. The content stays.
+func (o *Outbox) refresh(p *Post, from *backend.Message, fields config.Selector, route *config.Route) {
+	stored, err := o.openRequest(p)
+	if err != nil {
+		return
+	}
+	request := stored.Clone()
+	request.CopyFields(from, fields)
+	if len(request.Body) > p.Size+int(o.cfg.Load().Limits.Headers) { // no credential is that long, and its sender is not charged for it
+		return
+	}
+	p.request, p.Credentials, p.Rejected = o.store.SealRecord(request, requestBinding(p.ID)), o.hashCredentials(request, route), false
+}

@@ -1,0 +1,228 @@
+package outbox
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/postern/postern/config"
+	"github.com/postern/postern/internal/backend"
+	"github.com/postern/postern/internal/store"
+	"github.com/postern/postern/internal/telemetry"
+)
+
+const (
+	// quantum is how long a room keeps its turn while other rooms wait for one.
+	quantum = 100 * time.Millisecond
+	// windowWait is how long a marked post waits for a place in the window before it is unmarked.
+	windowWait = time.Second
+)
+
+// turn is a marked post in this replica's hands, and what has been learnt about it since the claim.
+type turn struct {
+	*lease
+	post    *Post // as stored
+	request *backend.Message
+	route   *config.Route
+
+	orphaned   store.Millis // when a replica that then stopped had marked it
+	unreadable bool
+	attempt    *attempt
+	search     *search
+	after      *string // the room's last known event, if that was read
+}
+
+// deliver works on a room that is due.
+func (o *Outbox) deliver(room string, claimed func()) {
+	t := o.claim(room, newToken())
+	claimed()
+	o.serve(t)
+}
+
+// serve takes a room's posts one after another, for as long as it is this room's turn.
+func (o *Outbox) serve(t *turn) {
+	for began := time.Now(); t != nil; {
+		o.act(t)
+		t = o.settle(t, !o.posts.turns.overfull() && (!o.posts.turns.contended() || time.Since(began) < quantum))
+	}
+}
+
+// act says at most one thing to the backend, so that a lease never has to cover more.
+func (o *Outbox) act(t *turn) {
+	var err error
+	if t.route, err = o.route(t.ctx, t.post.Route); err == nil && t.request == nil {
+		t.request, err = o.openRequest(t.post)
+	}
+	if err != nil {
+		o.complaints.Do(func() { o.t.Log.Error("a queued post cannot be read, and will wait", "id", t.post.ID, "error", err) })
+		t.unreadable = true
+		return
+	}
+	p, next := o.decide(t)
+	// An orphan's doubt goes on record before anything else is done: it is claimed even in a paused room.
+	if t.orphaned != 0 || next == moveEnd || p.NotBefore > store.Now() || !o.enterWindow(t.ctx) {
+		return
+	}
+	if next == moveSend {
+		t.attempt = o.send(t, p)
+	} else {
+		t.search = o.lookup(t.ctx, t.route, p, t.request, o.anchor(t, p))
+		o.attempts.release()
+	}
+}
+
+// decide applies all that the turn has learnt to a copy of the stored record, and returns its next move.
+func (o *Outbox) decide(t *turn) (*Post, move) {
+	p, rules := new(*t.post), o.policy(t.route)
+	if t.orphaned != 0 {
+		rules.orphaned(p, t.orphaned)
+	}
+	if t.after != nil && !p.Anchored {
+		p.After, p.Anchored = *t.after, true
+	}
+	switch {
+	case t.unreadable:
+		p.record(Attempt{At: rules.now, Outcome: backend.NotTaken, Status: StatusUnreadable})
+		if rules.backOff(p, time.Time{}, false); p.State.Ended() || rules.lapse(p) {
+			return p, moveEnd
+		}
+		return p, moveSend
+	case t.attempt != nil:
+		rules.attempted(p, t.attempt)
+	case t.search != nil:
+		rules.searched(p, t.search)
+	}
+	next := rules.next(p)
+	if s, ok := o.streaks.GetIfPresent(p.Sender); ok && next == moveSend {
+		p.NotBefore = max(p.NotBefore, s.until)
+	}
+	return p, next
+}
+
+func (o *Outbox) policy(route *config.Route) policy {
+	if route == nil {
+		route = &config.Route{}
+	}
+	return policy{&o.cfg.Load().Delivery, route, store.Now()}
+}
+
+func (o *Outbox) enterWindow(ctx context.Context) bool {
+	if o.attempts.try() {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, windowWait)
+	defer cancel()
+	return o.backend.Up() && o.attempts.acquire(ctx)
+}
+
+// send makes one attempt, and leaves the window.
+func (o *Outbox) send(t *turn, p *Post) *attempt {
+	a := &attempt{began: store.Now(), credentials: p.Credentials}
+	ctx, span := o.traceAttempt(t, p)
+	began := time.Now()
+	request, _ := backend.Prepare(t.route, t.request, p.ID)
+	a.Result = o.backend.Post(ctx, t.route, request, t.valid)
+	a.took = time.Since(began)
+
+	o.t.Attempts.Inc(string(a.Outcome))
+	if span.IsRecording() {
+		span.SetAttributes(attribute.String("postern.outcome", string(a.Outcome)))
+		if a.Reply != nil {
+			span.SetAttributes(attribute.Int("http.response.status_code", a.Status()))
+		}
+		if a.Outcome != backend.Delivered {
+			telemetry.Fail(span, string(a.Outcome))
+		}
+	}
+	span.End()
+
+	// The place in the window is kept until the verdict, so that no other post is risked in it meanwhile.
+	defer o.attempts.release()
+	switch {
+	case !a.Sickly():
+		o.backend.Succeeded(p.Sender)
+	case !t.valid(): // the lease ran out, which says nothing of the backend or the post
+		a.outage = true
+	default:
+		a.outage = o.backend.Failed(t.ctx, p.Sender)
+	}
+	if a.Status() == http.StatusUnauthorized {
+		o.identity.Forget(t.ctx, t.request)
+	}
+	return a
+}
+
+// traceAttempt records the wait that is now over, and starts the attempt's span.
+func (o *Outbox) traceAttempt(t *turn, p *Post) (context.Context, trace.Span) {
+	ctx, last := p.Trace.Into(t.ctx), p.Last()
+	_, queue := o.t.Tracer.Start(ctx, "queue", trace.WithTimestamp(max(p.Queued, last.At+store.Millis(last.TookMS)).Time()))
+	telemetry.Describe(queue, "queue", p.ID, p.Room)
+	queue.End()
+	ctx, span := o.t.Tracer.Start(ctx, "forward", trace.WithSpanKind(trace.SpanKindClient))
+	if span.IsRecording() {
+		telemetry.Describe(span, "forward", p.ID, p.Room, attribute.String("http.request.method", t.request.Method),
+			attribute.String("url.template", t.route.Template(t.request.Method, t.request.Target)),
+			attribute.String("server.address", o.cfg.Load().Upstream.URL.Hostname()), attribute.Int("http.request.resend_count", p.Attempts))
+	}
+	return ctx, span
+}
+
+// anchor returns the room's last known event before a post. It must be read while the post is still the head.
+func (o *Outbox) anchor(t *turn, p *Post) string {
+	if p.Anchored {
+		return p.After
+	}
+	if t.after == nil {
+		reply, _ := o.store.Do(t.ctx, "GET", store.ShardOf(p.Room).Key(prefixLast+p.Room)) // without it, a lookup only proves less
+		t.after = &store.Strings(reply)[0]
+	}
+	return *t.after
+}
+
+func (o *Outbox) lookup(ctx context.Context, route *config.Route, p *Post, request *backend.Message, after string) *search {
+	ctx, span := o.t.Tracer.Start(p.Trace.Into(ctx), "lookup", trace.WithSpanKind(trace.SpanKindClient))
+	defer span.End()
+	s := &search{began: store.Now()}
+	s.Finding, s.err = o.backend.Lookup(ctx, route, backend.Sought{ID: p.ID, Room: p.Room, Sender: p.Sender, Key: p.Key, Request: request, After: after})
+	result := "inconclusive"
+	switch {
+	case s.Found:
+		result = "found"
+	case s.Absent:
+		result = "absent"
+	case s.err != nil:
+		result, s.refused = "failed", errors.Is(s.err, backend.ErrRefused)
+		telemetry.Fail(span, "lookup_failed")
+		if busy, ok := errors.AsType[*backend.Busy](s.err); ok {
+			s.retryAt = busy.RetryAt
+		}
+		s.outage = ctx.Err() != nil || !s.refused && o.backend.Down(ctx)
+	}
+	o.t.Lookups.Inc(result)
+	telemetry.Describe(span, "lookup", p.ID, p.Room, attribute.String("postern.outcome", result))
+	return s
+}
+
+// streak counts a sender's posts that have ended as unknown, one after another. No one sender can cause
+// an outage, so this is what keeps a backend that fails them all from using up a lone sender's backlog.
+type streak struct {
+	count int
+	until store.Millis
+}
+
+func (o *Outbox) noteStreak(p *Post) {
+	s, known := o.streaks.GetIfPresent(p.Sender)
+	switch {
+	case p.State == Unknown && p.Faults > 0:
+		if s.count++; s.count > 1 {
+			s.until = store.Now().Add(o.cfg.Load().Delivery.Backoff.After(s.count - 1))
+		}
+		o.streaks.Set(p.Sender, s)
+	case p.State == Delivered && known:
+		o.streaks.Invalidate(p.Sender)
+	}
+}

@@ -1,0 +1,95 @@
+package outbox
+
+import (
+	"context"
+	"embed"
+	"sync"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+	"golang.org/x/time/rate"
+
+	"github.com/postern/postern/config"
+	"github.com/postern/postern/inbox"
+	"github.com/postern/postern/internal/backend"
+	"github.com/postern/postern/internal/identity"
+	"github.com/postern/postern/internal/store"
+	"github.com/postern/postern/internal/telemetry"
+)
+
+//go:embed lua
+var lua embed.FS
+
+const (
+	// overbooking times the window is how many rooms a replica may hold. Most of a short attempt's
+	// turn is spent waiting for the disk, when it needs no place in the window.
+	overbooking = 3
+	// fanouts is how many rooms' fan-outs one replica works on at once.
+	fanouts = 128
+)
+
+// Outbox is one replica's share of the work on all rooms.
+type Outbox struct {
+	cfg      *config.Live
+	store    *store.Store
+	backend  *backend.Backend
+	identity *identity.Verifier
+	inbox    *inbox.Inbox
+	t        *telemetry.Telemetry
+
+	posts, events *line
+	attempts      *gate // requests in flight to the backend
+	waiters       waiters
+	loads         *otter.Cache[string, *senderLoad]
+	regulars      *otter.Cache[member, struct{}] // who has lately had a post delivered where
+	headrooms     *otter.Cache[string, int]
+	streaks       *otter.Cache[string, streak]
+
+	complaints rate.Sometimes
+
+	// life ends when shutdown stops waiting for the work in hand.
+	life   context.Context
+	giveUp context.CancelFunc
+}
+
+// New returns an Outbox. It can accept posts at once, but they move only while Run does.
+func New(cfg *config.Live, s *store.Store, b *backend.Backend, v *identity.Verifier, in *inbox.Inbox, t *telemetry.Telemetry) *Outbox {
+	o := &Outbox{cfg: cfg, store: s, backend: b, identity: v, inbox: in, t: t, complaints: rate.Sometimes{Interval: 10 * time.Second}}
+	o.life, o.giveUp = context.WithCancel(context.Background())
+	o.attempts = &gate{limit: b.Window}
+	o.posts = newLine(o, postLine, o.deliver, func() int {
+		if o.attempts.contended() {
+			return b.Window()
+		}
+		return overbooking * b.Window()
+	})
+	o.events = newLine(o, eventLine, o.fanout, func() int { return fanouts })
+	o.loads = otter.Must(&otter.Options[string, *senderLoad]{MaximumSize: 20_000})
+	o.regulars = otter.Must(&otter.Options[member, struct{}]{MaximumSize: 50_000})
+	o.headrooms = otter.Must(&otter.Options[string, int]{MaximumSize: 1000, ExpiryCalculator: otter.ExpiryWriting[string, int](time.Second)})
+	o.streaks = otter.Must(&otter.Options[string, streak]{MaximumSize: 10_000, ExpiryCalculator: otter.ExpiryWriting[string, streak](5 * time.Minute)})
+	b.Changed = func() { o.attempts.admit(); o.posts.turns.admit() }
+	s.Handle(store.TopicEnded, func(id []byte) { o.waiters.tell(string(id), nil) })
+	o.observe()
+	return o
+}
+
+// Run delivers posts and fans them out until ctx ends. It then claims no more, and returns when the attempts
+// in flight have ended and been recorded, so that a restart leaves nothing unsure.
+func (o *Outbox) Run(ctx context.Context) {
+	defer o.giveUp()
+	var wg sync.WaitGroup
+	for shard := range store.Shard(store.Shards) {
+		wg.Go(func() { o.posts.dispatch(ctx, shard) })
+		wg.Go(func() { o.events.dispatch(ctx, shard) })
+		wg.Go(func() { o.sweep(ctx, shard) })
+	}
+	wg.Go(func() { o.archiveRoutes(ctx) })
+	<-ctx.Done()
+
+	patience := time.AfterFunc(o.cfg.Load().Delivery.Timeout.Duration+leaseLength, o.giveUp)
+	defer patience.Stop()
+	wg.Go(o.posts.turns.close)
+	wg.Go(o.events.turns.close)
+	wg.Wait()
+}

@@ -1,0 +1,116 @@
+package outbox
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/postern/postern/internal/store"
+)
+
+var (
+	sweepScript = store.LoadScript(lua, "sweep")
+	// unalarmScript removes the alarm of a record that is gone.
+	unalarmScript = store.NewScript("#!lua flags=allow-oom\nreturn redis.call('ZREM', KEYS[1], ARGV[1])")
+)
+
+const (
+	sweepAtOnce  = 128
+	sweepWorkers = 8
+)
+
+// sweep sees to the posts of a shard whose time comes while nobody is working on them: it ends those that
+// have expired or lingered, wherever they stand in line, and looks again for those that ended as unknown.
+func (o *Outbox) sweep(ctx context.Context, shard store.Shard) {
+	for store.Sleep(ctx, poll) {
+		for skip, more := 0, true; more && ctx.Err() == nil; {
+			var left int
+			left, more = o.sweepOnce(ctx, shard, skip)
+			skip += left
+		}
+	}
+}
+
+// sweepOnce returns how many posts it had to leave where they were, and whether there may be more.
+func (o *Outbox) sweepOnce(ctx context.Context, shard store.Shard, skip int) (left int, more bool) {
+	delivery, now := &o.cfg.Load().Delivery, store.Now()
+	args := []string{store.Itoa(now.Add(-delivery.ExpireAfter.Duration)), store.Itoa(now), store.Itoa(skip), store.Itoa(sweepAtOnce)}
+	for _, kind := range []Trouble{TroubleFailed, TroubleUnknown, TroubleFanout} {
+		args = append(args, store.Itoa(kind.score(0)), store.Itoa(kind.score(now.Add(-delivery.Remember.Duration))))
+	}
+	reply, err := o.store.Eval(ctx, sweepScript, []string{shard.Key(keyAges), shard.Key(keyAlarms), shard.Key(keyTroubles)}, args...)
+	if err != nil {
+		return 0, false
+	}
+	ids := store.Strings(reply)
+	var group errgroup.Group
+	var stayed atomic.Int64
+	group.SetLimit(sweepWorkers)
+	for _, id := range ids {
+		group.Go(func() error {
+			p, err := o.Lapse(ctx, id)
+			switch {
+			case errors.Is(err, ErrNotFound):
+				_, err = o.store.Eval(ctx, unalarmScript, []string{shard.Key(keyAlarms)}, id)
+				stayed.Add(1)
+			case err == nil && p.State == Unknown && p.LookAt != 0 && p.LookAt <= now:
+				err = o.lookLate(ctx, id)
+			case err == nil && p.inLine:
+				stayed.Add(1)
+			}
+			if err != nil {
+				stayed.Add(1)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait()
+	return int(stayed.Load()), len(ids) >= sweepAtOnce
+}
+
+// lookLate looks once more for a post that ended as unknown. It first moves the next look further off,
+// which also keeps other replicas from making this one.
+func (o *Outbox) lookLate(ctx context.Context, id string) error {
+	mine := false
+	p, err := o.update(ctx, id, true, func(p *Post) error {
+		now := store.Now()
+		if mine = p.State == Unknown && p.LookAt != 0 && p.LookAt <= now; !mine {
+			return errSame
+		}
+		since := now.Sub(p.Ended)
+		if p.LookAt = now.Add(min(max(since/2, poll), 5*time.Minute)); since >= lateLookups {
+			p.LookAt = 0
+		}
+		return nil
+	})
+	if err != nil || !mine || o.backend.Unreachable() {
+		return err
+	}
+	route, err := o.route(ctx, p.Route)
+	if err != nil || route.Lookup == nil {
+		return err
+	}
+	request, err := o.openRequest(p)
+	if err != nil {
+		return err
+	}
+	if found := o.lookup(ctx, route, p, request, ""); found.Found {
+		_, err = o.confirm(ctx, id, found.EventID, func(p *Post) bool { return p.State == Unknown })
+	}
+	return err
+}
+
+// confirm ends a post as delivered, and fans it out, if it still passes the test.
+func (o *Outbox) confirm(ctx context.Context, id, eventID string, test func(*Post) bool) (*Post, error) {
+	return o.update(ctx, id, true, func(p *Post) error {
+		if !test(p) {
+			return errSame
+		}
+		o.policy(nil).deliver(p, eventID)
+		p.Reply, p.inLine = nil, false
+		return nil
+	})
+}
