@@ -1,0 +1,50 @@
+// Postern is a delivery proxy for a chat backend that cannot be changed.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/postern/postern/config"
+	"github.com/postern/postern/internal/server"
+)
+
+// cli lists the commands. Each has a file of its own.
+type cli struct {
+	Serve serveCommand `cmd:"" help:"Run the proxy."`
+
+	Restored restoredCommand `cmd:"" help:"After a restore from backup, and before serving: treat every queued post as unsure."`
+
+	Version versionCommand `cmd:"" help:"Name this build."`
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	command := kong.Parse(&cli{}, kong.Name("postern"), kong.ShortUsageOnError(), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.Description("Postern stands in front of a chat backend, and sees that each post arrives once and in order."),
+		kong.BindTo(ctx, (*context.Context)(nil)))
+	if err := command.Run(); err != nil {
+		fmt.Fprintln(os.Stderr, "postern:", err)
+		os.Exit(1)
+	}
+}
+
+// configFlag is the flag of every command that reads the configuration.
+type configFlag struct {
+	Config string `short:"c" default:"postern.yaml" env:"POSTERN_CONFIG" placeholder:"FILE" help:"The configuration file (default: ${default})."`
+}
+
+func (f configFlag) load() (*config.Config, error) { return config.Load(f.Config) }
+
+type versionCommand struct{}
+
+func (versionCommand) Run() error {
+	_, err := fmt.Println("postern", server.Version())
+	return err
+}

@@ -1,0 +1,112 @@
+package proxy
+
+import (
+	"context"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httputil"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/postern/postern/config"
+	"github.com/postern/postern/internal/backend"
+)
+
+var forwardingHeaders = []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Forwarded-Port", "X-Real-Ip"}
+
+// setForwarded tells the backend who the client is. What the request says of that is kept only from a trusted proxy.
+func setForwarded(r *http.Request, trusted []config.Network) {
+	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
+	address := peer.Addr().Unmap().WithZone("")
+	if !slices.ContainsFunc(trusted, func(n config.Network) bool { return n.Contains(address) }) {
+		for _, name := range forwardingHeaders {
+			delete(r.Header, name)
+		}
+	}
+	values := []string{address.String(), r.Host, "http"}
+	if hops := r.Header["X-Forwarded-For"]; len(hops) > 0 {
+		values[0] = strings.Join(hops, ", ") + ", " + values[0]
+	}
+	if r.Header["X-Forwarded-For"] = values[:1:1]; r.TLS != nil {
+		values[2] = "https"
+	}
+	if len(r.Header["X-Forwarded-Host"]) == 0 {
+		r.Header["X-Forwarded-Host"] = values[1:2:2]
+	}
+	if len(r.Header["X-Forwarded-Proto"]) == 0 {
+		r.Header["X-Forwarded-Proto"] = values[2:]
+	}
+}
+
+func (p *Proxy) passThrough(w http.ResponseWriter, r *http.Request) {
+	w.Header()["Content-Type"] = nil // or net/http would guess one where the backend gives none
+	p.reverse.ServeHTTP(w, r)
+}
+
+func (p *Proxy) newReverseProxy() *httputil.ReverseProxy {
+	return &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			for _, name := range forwardingHeaders { // ReverseProxy has dropped some
+				if values, ok := r.In.Header[name]; ok {
+					r.Out.Header[name] = values
+				}
+			}
+		},
+		Transport:  roundTripper(p.roundTrip),
+		BufferPool: &buffers{},
+		ErrorLog:   log.New(io.Discard, "", 0), // its lines can quote a URL or a reply
+		ErrorHandler: func(w http.ResponseWriter, r *http.Request, _ error) {
+			if r.Context().Err() == nil {
+				p.Backend.Nudge()
+				p.allowKnownOrigin(w.Header(), r)
+				(&Problem{Status: http.StatusBadGateway, Code: "backend_unreachable", Detail: "the backend did not answer"}).write(w)
+			}
+		},
+	}
+}
+
+// roundTrip passes a request on, and learns what it can from the reply's head.
+func (p *Proxy) roundTrip(r *http.Request) (*http.Response, error) {
+	request := &backend.Message{Method: r.Method, Target: backend.Target(r), Host: r.Host, Header: r.Header}
+	resp, err := p.Backend.Pool().RoundTrip(r)
+	if p.logsOut(request) || err == nil && resp.StatusCode == http.StatusUnauthorized {
+		p.Identity.Forget(context.WithoutCancel(r.Context()), request)
+	} else if err == nil && resp.StatusCode < 400 {
+		p.Identity.Warm(request)
+	}
+	if err == nil {
+		p.learnOrigin(r, resp.Header)
+	}
+	return resp, err
+}
+
+func (p *Proxy) logsOut(request *backend.Message) bool {
+	path, query, _ := strings.Cut(request.Target, "?")
+	logouts := p.Config.Load().Identity.Logout
+	for i := range logouts {
+		if _, ok := logouts[i].Matches(request.Method, path, query); ok {
+			return true
+		}
+	}
+	return false
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+type buffers struct{ pool sync.Pool }
+
+type buffer = [32 << 10]byte
+
+func (b *buffers) Get() []byte {
+	if kept, ok := b.pool.Get().(*buffer); ok {
+		return kept[:]
+	}
+	return new(buffer)[:]
+}
+
+func (b *buffers) Put(used []byte) { b.pool.Put((*buffer)(used)) }

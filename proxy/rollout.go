@@ -1,0 +1,57 @@
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/postern/postern/config"
+	"github.com/postern/postern/outbox"
+)
+
+// askTimeout is how long a post that is to go direct waits to hear from Valkey.
+const askTimeout = time.Second
+
+// goesDirect reports whether a post is to pass through, because of the mode or because its room is not switched on.
+func (x *exchange) goesDirect(problem *Problem) bool {
+	switch {
+	case x.cfg.Mode == config.ModeShadow:
+		x.shadow(problem)
+		return true
+	case x.cfg.Mode == config.ModeQueue && (x.cfg.Rollout.All() || x.Room != "" && x.cfg.Rollout.Includes(x.Room)):
+		return false
+	case x.Room != "" && x.Store.Health().Err == nil && x.entangled():
+		return false
+	}
+	x.Telemetry.Requests.Inc("direct")
+	return true
+}
+
+// entangled reports whether going direct could overtake a queued post, or double one that Postern has taken.
+func (x *exchange) entangled() bool {
+	ctx, cancel := context.WithTimeout(x.r.Context(), askTimeout)
+	defer cancel()
+	if busy, err := x.Outbox.Busy(ctx, x.Room); busy || err != nil || x.Key == "" {
+		return busy
+	}
+	caller, err := x.Identity.Identify(ctx, x.Request)
+	if err != nil {
+		return false
+	}
+	known, err := x.Outbox.Get(ctx, outbox.ID(caller.User, caller.Device, x.Route.Name, x.Room, x.Key))
+	return err == nil && known.State != outbox.Failed
+}
+
+// shadow reports what would have become of a post.
+func (x *exchange) shadow(problem *Problem) {
+	result, detail := "keyed", ""
+	if problem != nil {
+		result, detail = problem.Code, problem.Detail
+	} else if x.Key == "" {
+		result = "keyless"
+	}
+	x.Telemetry.Shadow.Inc(x.Route.Name, result)
+	if _, seen := x.shadowed.LoadOrStore([2]string{x.Route.Name, result}, true); !seen {
+		x.Telemetry.Log.Info("shadow: the first post of its kind", "route", x.Route.Name, "result", result, "detail", cmp.Or(detail, "it would be queued"))
+	}
+}
