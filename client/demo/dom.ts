@@ -26,7 +26,7 @@ export function eachFrame(render: () => void): () => void {
   };
 }
 
-/** Keeps a scrolling list in step with its items. It moves as few elements as it can, so that focus stays put. */
+/** Keeps a list in step with its items. It moves as few elements as it can, so that focus stays put. */
 export class List<Item> {
   readonly #list: HTMLElement;
   readonly #template: string;
@@ -38,9 +38,6 @@ export class List<Item> {
   }
 
   show(items: readonly Item[], keyOf: (item: Item) => string | number, fill: (to: HTMLElement, item: Item) => void) {
-    const scroller = this.#list.parentElement as HTMLElement;
-    const following = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 48;
-
     const shown = new Map<string | number, HTMLElement>();
     for (const item of items) {
       const element = this.#elements.get(keyOf(item)) ?? stamp(this.#template);
@@ -54,8 +51,6 @@ export class List<Item> {
       else this.#list.insertBefore(element, next);
     }
     this.#elements = shown;
-
-    if (following) scroller.scrollTop = scroller.scrollHeight;
   }
 }
 

@@ -84,8 +84,7 @@ export class Pane {
   #send(text: string): void {
     lastWritten = Math.max(Date.now(), lastWritten + 1);
     void this.#chat.send(ROOM, { text, written: lastWritten });
-    const scroller = find(this.element, ".scroller");
-    scroller.scrollTop = scroller.scrollHeight;
+    find(this.element, ".scroller").scrollTop = 0; // It is reversed, so this is the end.
   }
 
   #render(): void {

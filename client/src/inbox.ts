@@ -77,7 +77,8 @@ export class Inbox {
     const { device, cursor: after } = this.#store.meta;
     // A browser has six connections to a host, and hidden tabs must not use them up.
     const polling = () => !this.#subscribed && !document.hidden;
-    const page = await this.#fetch(after ? { after } : { device }, this.#caughtUp && polling());
+    const wait = this.#caughtUp && polling();
+    const page = await this.#fetch(after ? { after } : { device }, wait);
 
     const stop = page.rows.findIndex(postponed);
     if (stop === 0) throw new Later();
@@ -87,7 +88,9 @@ export class Inbox {
     await this.#acknowledge();
 
     this.#caughtUp = !page.more && stop < 0;
-    if (!this.#caughtUp || polling()) return 0;
+    if (!this.#caughtUp) return 0;
+    // A replica that is shutting down ends each long poll at once, and empty.
+    if (polling()) return wait && rows.length === 0 ? this.#settings.backoff.min : 0;
     return this.#subscribed ? UNTIL_WOKEN : POLL_SECONDS * 1000;
   }
 

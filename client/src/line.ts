@@ -61,9 +61,10 @@ export class Line {
       const entry = this.#store.entries.get(id);
       const path = `/messages/${encodeURIComponent(entry?.postId ?? "")}`;
       if (entry?.state === "discarded") {
-        // A Postern that blocks on failure holds the room until it hears this.
-        await this.#link.call("DELETE", path);
-        await this.#store.update((draft) => this.#isCurrent(entry) && draft.remove(id));
+        // A Postern that blocks on failure holds the room until it hears this. It will not hear it in
+        // an outage, when it still takes posts, so the line does not wait.
+        const told = await this.#link.call("DELETE", path).catch(() => {});
+        if (told) await this.#store.update((draft) => this.#isCurrent(entry) && draft.remove(id));
       } else if (entry?.state === "accepted") {
         const reply = await this.#link.call<Receipt>("GET", path);
         const patch: Patch =

@@ -69,7 +69,10 @@ export class Outbox {
   }
 
   async discard(id: string): Promise<boolean> {
-    if (this.unsaved.get(id)?.state === "unsaved") {
+    // A write that is under way may be saving it after all.
+    await this.#store.refresh().catch(() => {});
+    const unsaved = this.#store.entries.has(id) ? undefined : this.unsaved.get(id);
+    if (unsaved?.state === "unsaved" && !unsaved.triedAt) {
       this.unsaved.delete(id);
       this.#changed();
       this.#saver.wake();

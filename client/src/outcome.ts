@@ -19,12 +19,11 @@ export type Patch = Partial<Entry>;
 export const UNTRIED: Patch = { triedAt: undefined, unsure: false, notBefore: 0 };
 
 /** Postern's word on a post, if the reply carries it. The headers are there even when the body is the backend's. */
-export function receiptIn({ headers, body, problem }: Reply): Receipt | undefined {
+export function receiptIn({ headers, body }: Reply): Receipt | undefined {
   const id = headers.get("Postern-Message-Id");
   const state = headers.get("Postern-State") as Receipt["state"] | null;
-  if (!id || !state || problem?.code === "key_reused") return undefined;
-  const { receipt, reason } = (body ?? {}) as { receipt?: Receipt; reason?: string };
-  return { id, state, reason: receipt?.reason ?? reason };
+  if (!id || !state) return undefined;
+  return { id, state, reason: (body as Receipt | undefined)?.reason };
 }
 
 export function afterReceipt(entry: Entry, { id: postId, state, reason }: Receipt): Patch {
