@@ -7,6 +7,10 @@ const PATIENCE = 2.5;
 interface Hint {
   type: string;
   cursor: string;
+}
+
+interface Ticket {
+  ticket: string;
   heartbeat_ms: number;
 }
 
@@ -20,7 +24,7 @@ export async function listen(
   cancel: AbortSignal,
   hinted: (cursor: string) => void,
 ): Promise<void> {
-  const { ticket } = bodyOf(await link.call<{ ticket: string }>("POST", "/live/ticket"));
+  const { ticket, heartbeat_ms } = bodyOf(await link.call<Ticket>("POST", "/live/ticket"));
   if (cancel.aborted) return;
   const socket = new WebSocket(`${url.replace(/^http/, "ws")}${API}/live?ticket=${encodeURIComponent(ticket)}`);
 
@@ -32,7 +36,7 @@ export async function listen(
       const hint: Hint = JSON.parse(data);
       if (hint.type !== "inbox.updated") return;
       clearTimeout(watchdog);
-      watchdog = setTimeout(end, hint.heartbeat_ms * PATIENCE);
+      watchdog = setTimeout(end, heartbeat_ms * PATIENCE);
       hinted(hint.cursor);
     };
   });

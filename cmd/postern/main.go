@@ -17,6 +17,7 @@ import (
 // cli lists the commands. Each has a file of its own.
 type cli struct {
 	Serve serveCommand `cmd:"" help:"Run the proxy."`
+	Demo  demoCommand  `cmd:"" help:"Try Postern in front of a small chat backend that can be made to fail."`
 
 	Restored restoredCommand `cmd:"" help:"After a restore from backup, and before serving: treat every queued post as unsure."`
 
