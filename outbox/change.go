@@ -21,6 +21,7 @@ type change struct {
 	watchers []string
 	weight   int64
 	remember string
+	keep     bool // the request, once the post has left the line
 
 	moreKeys, moreArgs []string
 }
@@ -32,6 +33,8 @@ func (o *Outbox) newChange(old, p *Post, route *config.Route, request *backend.M
 		shard: store.ShardOf(p.Room), old: old, new: p, watchers: p.Watchers,
 		weight: weight(old.Size), remember: store.Ms(o.cfg.Load().Delivery.Remember.Duration),
 	}
+	// Nobody is charged for a post that has ended, so refused ones must not be able to fill Valkey. A repeat brings the request again.
+	c.keep = p.keepsRequest() && (p.State != Failed || o.store.Health().Fullness() < 0.5)
 	if p.Reply == nil && p.answer != nil {
 		stored := *p.answer
 		stored.Header = stored.Header.Clone()
@@ -77,7 +80,7 @@ func (c *change) head() (keys, args []string) {
 func (c *change) call() (keys, args []string) {
 	keys, args = c.head()
 	keys = append(append(keys, eventKeysOf(c.shard, c.new.Room)...), c.moreKeys...)
-	return keys, append(append(args, store.Arg(c.event), store.Itoa(-c.weight), c.remember, flag(c.new.keepsRequest())), c.moreArgs...)
+	return keys, append(append(args, store.Arg(c.event), store.Itoa(-c.weight), c.remember, flag(c.keep)), c.moreArgs...)
 }
 
 // keepsRequest reports whether a post that has left the line may yet be sent again, or looked for.

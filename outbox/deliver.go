@@ -2,7 +2,6 @@ package outbox
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"time"
 
@@ -34,6 +33,9 @@ type turn struct {
 	attempt    *attempt
 	search     *search
 	after      *string // the room's last known event, if that was read
+
+	notBefore store.Millis  // its sender's streak holds it back until then
+	owed      time.Duration // what the attempt before that cost the room
 }
 
 // deliver works on a room that is due.
@@ -64,7 +66,7 @@ func (o *Outbox) act(t *turn) {
 	}
 	p, next := o.decide(t)
 	// An orphan's doubt goes on record before anything else is done: it is claimed even in a paused room.
-	if t.orphaned != 0 || next == moveEnd || p.NotBefore > store.Now() || !o.enterWindow(t.ctx) {
+	if t.orphaned != 0 || next == moveEnd || p.NotBefore > store.Now() || next == moveSend && o.paced(t) || !o.enterWindow(t.ctx) {
 		return
 	}
 	if next == moveSend {
@@ -96,11 +98,8 @@ func (o *Outbox) decide(t *turn) (*Post, move) {
 	case t.search != nil:
 		rules.searched(p, t.search)
 	}
-	next := rules.next(p)
-	if s, ok := o.streaks.GetIfPresent(p.Sender); ok && next == moveSend {
-		p.NotBefore = max(p.NotBefore, s.until)
-	}
-	return p, next
+	p.NotBefore = max(p.NotBefore, t.notBefore)
+	return p, rules.next(p)
 }
 
 func (o *Outbox) policy(route *config.Route) policy {
@@ -169,60 +168,4 @@ func (o *Outbox) traceAttempt(t *turn, p *Post) (context.Context, trace.Span) {
 			attribute.String("server.address", o.cfg.Load().Upstream.URL.Hostname()), attribute.Int("http.request.resend_count", p.Attempts))
 	}
 	return ctx, span
-}
-
-// anchor returns the room's last known event before a post. It must be read while the post is still the head.
-func (o *Outbox) anchor(t *turn, p *Post) string {
-	if p.Anchored {
-		return p.After
-	}
-	if t.after == nil {
-		reply, _ := o.store.Do(t.ctx, "GET", store.ShardOf(p.Room).Key(prefixLast+p.Room)) // without it, a lookup only proves less
-		t.after = &store.Strings(reply)[0]
-	}
-	return *t.after
-}
-
-func (o *Outbox) lookup(ctx context.Context, route *config.Route, p *Post, request *backend.Message, after string) *search {
-	ctx, span := o.t.Tracer.Start(p.Trace.Into(ctx), "lookup", trace.WithSpanKind(trace.SpanKindClient))
-	defer span.End()
-	s := &search{began: store.Now()}
-	s.Finding, s.err = o.backend.Lookup(ctx, route, backend.Sought{ID: p.ID, Room: p.Room, Sender: p.Sender, Key: p.Key, Request: request, After: after})
-	result := "inconclusive"
-	switch {
-	case s.Found:
-		result = "found"
-	case s.Absent:
-		result = "absent"
-	case s.err != nil:
-		result, s.refused = "failed", errors.Is(s.err, backend.ErrRefused)
-		telemetry.Fail(span, "lookup_failed")
-		if busy, ok := errors.AsType[*backend.Busy](s.err); ok {
-			s.retryAt = busy.RetryAt
-		}
-		s.outage = ctx.Err() != nil || !s.refused && o.backend.Down(ctx)
-	}
-	o.t.Lookups.Inc(result)
-	telemetry.Describe(span, "lookup", p.ID, p.Room, attribute.String("postern.outcome", result))
-	return s
-}
-
-// streak counts a sender's posts that have ended as unknown, one after another. No one sender can cause
-// an outage, so this is what keeps a backend that fails them all from using up a lone sender's backlog.
-type streak struct {
-	count int
-	until store.Millis
-}
-
-func (o *Outbox) noteStreak(p *Post) {
-	s, known := o.streaks.GetIfPresent(p.Sender)
-	switch {
-	case p.State == Unknown && p.Faults > 0:
-		if s.count++; s.count > 1 {
-			s.until = store.Now().Add(o.cfg.Load().Delivery.Backoff.After(s.count - 1))
-		}
-		o.streaks.Set(p.Sender, s)
-	case p.State == Delivered && known:
-		o.streaks.Invalidate(p.Sender)
-	}
 }

@@ -26,6 +26,7 @@ type line struct {
 	work   func(room string, claimed func())
 	turns  *gate // rooms that this replica holds, or is claiming
 	wakeUp [store.Shards]chan struct{}
+	cutOff [store.Shards]bool // the last read of the schedule failed
 }
 
 func newLine(o *Outbox, keys lineKeys, work func(string, func()), limit func() int) *line {
@@ -66,7 +67,12 @@ func (l *line) step(ctx context.Context, shard store.Shard) time.Duration {
 		keys = append(keys, shard.Key(keyPaused))
 	}
 	reply, err := l.o.store.Eval(ctx, dueScript, keys, store.Itoa(dueAtOnce))
-	if err != nil {
+	if err != nil || l.cutOff[shard] {
+		// Leases run out while Valkey is away. Their holders know how their attempts ended, and get a moment to say so.
+		if l.cutOff[shard] = err != nil; err == nil {
+			store.Sleep(ctx, poll)
+			return 0
+		}
 		return poll / 4
 	}
 	due := store.Strings(reply)

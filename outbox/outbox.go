@@ -43,7 +43,8 @@ type Outbox struct {
 	loads         *otter.Cache[string, *senderLoad]
 	regulars      *otter.Cache[member, struct{}] // who has lately had a post delivered where
 	headrooms     *otter.Cache[string, int]
-	streaks       *otter.Cache[string, streak]
+	streaks       *otter.Cache[member, streak]
+	streaking     sync.Mutex // held while a streak is read and then written
 
 	complaints rate.Sometimes
 
@@ -67,7 +68,7 @@ func New(cfg *config.Live, s *store.Store, b *backend.Backend, v *identity.Verif
 	o.loads = otter.Must(&otter.Options[string, *senderLoad]{MaximumSize: 20_000})
 	o.regulars = otter.Must(&otter.Options[member, struct{}]{MaximumSize: 50_000})
 	o.headrooms = otter.Must(&otter.Options[string, int]{MaximumSize: 1000, ExpiryCalculator: otter.ExpiryWriting[string, int](time.Second)})
-	o.streaks = otter.Must(&otter.Options[string, streak]{MaximumSize: 10_000, ExpiryCalculator: otter.ExpiryWriting[string, streak](5 * time.Minute)})
+	o.streaks = otter.Must(&otter.Options[member, streak]{MaximumSize: 10_000, ExpiryCalculator: otter.ExpiryWriting[member, streak](5 * time.Minute)})
 	b.Changed = func() { o.attempts.admit(); o.posts.turns.admit() }
 	s.Handle(store.TopicEnded, func(id []byte) { o.waiters.tell(string(id), nil) })
 	o.observe()
@@ -78,6 +79,9 @@ func New(cfg *config.Live, s *store.Store, b *backend.Backend, v *identity.Verif
 // in flight have ended and been recorded, so that a restart leaves nothing unsure.
 func (o *Outbox) Run(ctx context.Context) {
 	defer o.giveUp()
+	if s, err := o.Stats(ctx); err != nil || s.Posts > s.Sending { // the backlog may come of an outage that is not over
+		o.backend.Ramp()
+	}
 	var wg sync.WaitGroup
 	for shard := range store.Shard(store.Shards) {
 		wg.Go(func() { o.posts.dispatch(ctx, shard) })

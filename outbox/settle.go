@@ -70,7 +70,8 @@ func (o *Outbox) settle(t *turn, more bool) *turn {
 			if script = finishScript; more {
 				nextToken = newToken()
 			}
-			c.add(o.lastKey(p.Room), nextToken, p.EventID)
+			last, eventID := o.landmark(t, p)
+			c.add(last, nextToken, eventID)
 		}
 		keys, args := c.call()
 		reply, asked, ok := o.insist(c.shard, script, keys, args)
@@ -105,7 +106,7 @@ func (o *Outbox) pause(t *turn, p *Post) []string {
 	if p.Blocks() {
 		return []string{"inf", "", ""}
 	}
-	wait, took, allowance := p.NotBefore.Sub(store.Now()), time.Duration(0), ""
+	wait, took, allowance := p.NotBefore.Sub(store.Now()), t.owed, ""
 	if t.attempt != nil {
 		took = t.attempt.took
 	}
@@ -113,12 +114,4 @@ func (o *Outbox) pause(t *turn, p *Post) []string {
 		allowance = store.Ms(stall)
 	}
 	return []string{store.Ms(wait), allowance, store.Ms(took)}
-}
-
-// lastKey names the room's last known event, if any route needs that to be kept.
-func (o *Outbox) lastKey(room string) string {
-	if slices.ContainsFunc(o.cfg.Load().Routes, func(r *config.Route) bool { return r.Lookup != nil }) {
-		return prefixLast + room
-	}
-	return ""
 }

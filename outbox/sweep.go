@@ -55,10 +55,9 @@ func (o *Outbox) sweepOnce(ctx context.Context, shard store.Shard, skip int) (le
 			switch {
 			case errors.Is(err, ErrNotFound):
 				_, err = o.store.Eval(ctx, unalarmScript, []string{shard.Key(keyAlarms)}, id)
-				stayed.Add(1)
 			case err == nil && p.State == Unknown && p.LookAt != 0 && p.LookAt <= now:
 				err = o.lookLate(ctx, id)
-			case err == nil && p.inLine:
+			case err == nil && (p.inLine || p.Ended < now):
 				stayed.Add(1)
 			}
 			if err != nil {
@@ -97,7 +96,7 @@ func (o *Outbox) lookLate(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	if found := o.lookup(ctx, route, p, request, ""); found.Found {
+	if found := o.lookup(ctx, route, p, request, p.After); found.Found {
 		_, err = o.confirm(ctx, id, found.EventID, func(p *Post) bool { return p.State == Unknown })
 	}
 	return err

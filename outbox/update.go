@@ -113,7 +113,9 @@ func (o *Outbox) write(ctx context.Context, old, p *Post) error {
 		c.request = p.request
 	}
 	if old.inLine && !p.inLine {
-		script = removeScript
+		if script = removeScript; p.State != Failed {
+			c.add(o.lastKey(p.Room))
+		}
 	} else {
 		c.add("", flag(p.State != old.State || p.NotBefore < old.NotBefore))
 	}
@@ -194,6 +196,9 @@ func (o *Outbox) requeue(p *Post) error {
 		return errSame
 	case len(p.request) == 0:
 		return ErrErased
+	}
+	if request, err := o.openRequest(p); err == nil { // it may now outlive the secret that sealed it
+		p.request = o.store.SealRecord(request, requestBinding(p.ID))
 	}
 	o.policy(nil).again(p)
 	p.inLine = true

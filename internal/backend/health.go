@@ -28,7 +28,8 @@ var errCrowd = errors.New("posts from many senders fail together")
 //
 // An outage begins with a failed probe, or when a crowd of senders start to fail with no success between
 // them. It ends with a probe that passes. Attempts then ramp up from one: one more for every second
-// success, and for every half second, so that a single slow post cannot hold up the rest.
+// success, and for every half second, so that a single slow post cannot hold up the rest. Until the
+// first success, time alone widens the window only to a crowd: a backend that hangs must not get ever more.
 type Health struct {
 	// Changed is called when Window may have grown other than through Succeeded. Set it before Run.
 	Changed func()
@@ -41,6 +42,7 @@ type Health struct {
 	mu        sync.Mutex
 	status    Status
 	ramp      int                  // the window, in halves
+	unproven  bool                 // nothing has succeeded since the ramp began
 	taken     bool                 // a post was taken since the last probe
 	failing   map[string]time.Time // senders whose last attempt failed
 	newcomers int                  // those who have joined them since the last success
@@ -92,6 +94,13 @@ func (h *Health) Window() int {
 	return min(h.ramp/2, h.cfg.Load().Delivery.Concurrency)
 }
 
+// Ramp narrows the window to one, as the end of an outage does.
+func (h *Health) Ramp() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.ramp, h.unproven = 2, true
+}
+
 // Nudge asks for a probe now, because something suggests that the state has changed.
 func (h *Health) Nudge() {
 	select {
@@ -105,7 +114,7 @@ func (h *Health) Succeeded(sender string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	delete(h.failing, sender)
-	h.newcomers, h.relapses, h.taken = 0, 0, true
+	h.newcomers, h.relapses, h.taken, h.unproven = 0, 0, true, false
 	h.ramp = min(h.ramp+1, noRamp)
 }
 
@@ -167,7 +176,9 @@ func (h *Health) Run(ctx context.Context) {
 func (h *Health) tick(sinceProbe time.Duration) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.ramp = min(h.ramp+2, noRamp)
+	if h.status.Down == nil && (!h.unproven || h.ramp < 2*crowd) {
+		h.ramp = min(h.ramp+2, noRamp)
+	}
 	for sender, at := range h.failing {
 		if time.Since(at) > failingFor {
 			delete(h.failing, sender)
@@ -189,8 +200,10 @@ func (h *Health) check(ctx context.Context) {
 		return
 	}
 	h.mu.Lock()
-	if err != nil {
-		h.newcomers = 0 // the probe accounts for them
+	if down := h.status.Down; down != nil && !errors.Is(down, errCrowd) {
+		// The probe accounts for these failures. If the same senders fail once it passes, they are witnesses again.
+		h.newcomers = 0
+		clear(h.failing)
 	}
 	if err != nil || time.Now().After(h.notBefore) {
 		h.set(err)
@@ -211,7 +224,7 @@ func (h *Health) set(down error) {
 		return
 	}
 	if !first {
-		h.ramp = 2
+		h.ramp, h.unproven = 2, true
 		h.log.Info("the backend is up")
 	}
 }

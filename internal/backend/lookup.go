@@ -51,23 +51,31 @@ func (b *Backend) Lookup(ctx context.Context, route *config.Route, post Sought) 
 	if l.Order == "oldest_first" {
 		slices.Reverse(items)
 	}
+	return post.among(items, l, sent, key, list.IsArray() && len(items) < l.PageSize), nil
+}
 
+// among seeks the post in some history, newest first, which is whole if it leaves out nothing older.
+func (post Sought) among(items []gjson.Result, l *config.Lookup, sent *Message, key string, whole bool) Finding {
 	var match Finding
+	anchored := false // the items still to come are from before the post
 	for _, raw := range items {
 		item := &Message{Body: []byte(raw.Raw)}
 		id := item.Get(l.EventID)
-		if id != "" && id == post.After {
-			match.Absent = !match.Found
-			return match, nil
-		}
+		anchored = anchored || id != "" && id == post.After
 		switch {
 		case len(l.Sender) > 0 && item.Get(l.Sender) != post.Sender:
 		case l.Content == nil && Unquote(item.Get(l.Key)) == Unquote(key):
-			return Finding{Found: true, EventID: id}, nil
-		case l.Content != nil && sent.Get(l.Content.Sent) != "" && item.Get(l.Content.Shown) == sent.Get(l.Content.Sent):
+			if anchored { // an earlier use of the key or, after a restore, the post itself
+				return Finding{}
+			}
+			return Finding{Found: true, EventID: id}
+		case l.Content != nil && !anchored && sent.Get(l.Content.Sent) != "" && item.Get(l.Content.Shown) == sent.Get(l.Content.Sent):
 			// People repeat themselves, so this counts only once it proves to be after the last known event.
 			match = Finding{Found: true, EventID: id}
 		}
 	}
-	return Finding{Absent: !match.Found && list.IsArray() && len(items) < l.PageSize}, nil
+	if match.Found && anchored {
+		return match
+	}
+	return Finding{Absent: !match.Found && (anchored || whole)}
 }

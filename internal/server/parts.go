@@ -58,13 +58,9 @@ func observeHealth(p proxy.Parts) {
 	}
 	truth("backend.up", "1 unless this replica sees an outage.", p.Backend.Up)
 	truth("valkey.up", "1 if this replica can store posts.", func() bool { return p.Store.Health().Err == nil })
-	p.Telemetry.Gauge("valkey.memory", "1", "The fullest primary's share of its maxmemory.", func() (fullest float64, known bool) {
-		for _, node := range p.Store.Health().Nodes {
-			if node.MaxMemory > 0 {
-				fullest, known = max(fullest, float64(node.UsedMemory)/float64(node.MaxMemory)), true
-			}
-		}
-		return fullest, known
+	p.Telemetry.Gauge("valkey.memory", "1", "The fullest primary's share of its maxmemory.", func() (float64, bool) {
+		share := p.Store.Health().Fullness()
+		return share, share > 0
 	})
 }
 

@@ -29,6 +29,16 @@ type Node struct {
 	Replicas              int
 }
 
+// Fullness returns the fullest primary's share of its maxmemory, or zero if none has one.
+func (h Health) Fullness() (share float64) {
+	for _, node := range h.Nodes {
+		if node.MaxMemory > 0 {
+			share = max(share, float64(node.UsedMemory)/float64(node.MaxMemory))
+		}
+	}
+	return share
+}
+
 func (h Health) primaries(client valkey.Client) []valkey.Client {
 	if client.Mode() != valkey.ClientModeCluster {
 		return []valkey.Client{client}

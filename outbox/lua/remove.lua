@@ -1,5 +1,6 @@
 #!lua flags=allow-oom
 -- Ends a post that is in line but not marked, for someone who does not hold the room.
+-- KEYS  as change.lua, then the room's last known event, if that is to be forgotten
 -- Reply 'due', 'done', 'marked', or 'changed' if the record is out of date
 local stored, entry = unpack(redis.call('HMGET', posts, id, id .. 'e'))
 if not current(stored) then return {'changed'} end
@@ -7,6 +8,7 @@ if isMarked() then return {'marked'} end
 
 local at, entries = now(), redis.call('XRANGE', stream, '-', '+', 'COUNT', 2)
 retire(at)
+if KEYS[16] then redis.call('DEL', KEYS[16]) end
 if #entries == 1 then
   redis.call('DEL', stream)
   redis.call('ZREM', due, room)
