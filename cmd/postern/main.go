@@ -18,6 +18,7 @@ import (
 type cli struct {
 	Serve serveCommand `cmd:"" help:"Run the proxy."`
 	Demo  demoCommand  `cmd:"" help:"Try Postern in front of a small chat backend that can be made to fail."`
+	Drill drillCommand `cmd:"" help:"Break real replicas, Valkey and a backend under load, and check that no post is lost, doubled or reordered."`
 
 	Restored restoredCommand `cmd:"" help:"After a restore from backup, and before serving: treat every queued post as unsure."`
 
