@@ -88,7 +88,7 @@ func (in *Inbox) write(room string, run []Event, rows []string, sent map[string]
 	reply, err := in.store.Commit(shard, appendScript, keys, args...)
 	last := Cursor{stamp: uint64(store.Int(reply)), row: true} //nolint:gosec // not negative
 	if err == nil && last.stamp != 0 {
-		in.t.Rows.Add(len(users)*len(rows))
+		in.t.Rows.Add(len(users) * len(rows))
 	}
 	return last, err
 }

@@ -128,7 +128,7 @@ func (o *Outbox) hashCredentials(request *backend.Message, route *config.Route) 
 // If the key has another record than old, it stores nothing and returns that.
 func (o *Outbox) enqueue(ctx context.Context, old, p *Post, request *backend.Message, limited bool) (known *Post, err error) {
 	p.inLine = true
-	c := &change{shard: store.ShardOf(p.Room), old: old, new: p, request: p.request}
+	c := &change{shard: store.ShardOf(p.Room), old: old, new: p, request: p.request, weight: weight(p.Size)}
 	limits, load := unlimited, (*senderLoad)(nil)
 	if limited {
 		load = o.senderLoad(ctx, p.Sender)
@@ -144,10 +144,9 @@ func (o *Outbox) enqueue(ctx context.Context, old, p *Post, request *backend.Mes
 		defer func() { o.proceed(turn, p.Room, c.token, err) }()
 	}
 	for widened := false; ; widened = true {
-		keys, args := c.head()
+		keys, args := c.call(store.Ms(length), store.Itoa(p.Queued), store.Itoa(limits.posts), store.Itoa(limits.bytes), store.Itoa(limits.room))
 		asked := time.Now()
-		answer, err := o.store.Commit(c.shard, acceptScript, keys, append(args, store.Itoa(weight(p.Size)), store.Ms(length), store.Itoa(p.Queued),
-			store.Itoa(limits.posts), store.Itoa(limits.bytes), store.Itoa(limits.room))...)
+		answer, err := o.store.Commit(c.shard, acceptScript, keys, args...)
 		if err != nil {
 			return nil, err
 		}

@@ -2,6 +2,7 @@ package outbox
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/postern/postern/config"
@@ -21,9 +22,8 @@ type change struct {
 	watchers []string
 	weight   int64
 	remember string
-	keep     bool // the request, once the post has left the line
-
-	moreKeys, moreArgs []string
+	keep     bool   // the request, once the post has left the line
+	key      string // the script's own, if it has one
 }
 
 // newChange works out what goes with a record's going from old to p. If p has just ended,
@@ -37,7 +37,7 @@ func (o *Outbox) newChange(old, p *Post, route *config.Route, request *backend.M
 	c.keep = p.keepsRequest() && (p.State != Failed || o.store.Health().Fullness() < 0.5)
 	if p.Reply == nil && p.answer != nil {
 		stored := *p.answer
-		stored.Header = stored.Header.Clone()
+		stored.Header = maps.Clone(stored.Header)
 		delete(stored.Header, "Date")
 		p.Reply = o.store.SealRecord(&stored, replyBinding(p.ID))
 	}
@@ -56,15 +56,9 @@ func (c *change) ends() bool { return c.new.State != c.old.State && c.new.State.
 // weight is what a post adds to its sender's load: one post, and its bytes.
 func weight(size int) int64 { return int64(size)<<20 + 1 }
 
-// add appends a script's own key, unless that is "", and its own arguments.
-func (c *change) add(key string, args ...string) {
-	if c.moreArgs = args; key != "" {
-		c.moreKeys = []string{c.shard.Key(key)}
-	}
-}
-
-// head returns lua/post.lua's keys and arguments, and gives the new record its revision.
-func (c *change) head() (keys, args []string) {
+// call returns the keys and arguments of a script that uses lua/post.lua, ending with the script's own,
+// and gives the new record its revision.
+func (c *change) call(own ...string) (keys, args []string) {
 	p := c.new
 	score := func(old, now int64) string {
 		if old == now {
@@ -72,15 +66,19 @@ func (c *change) head() (keys, args []string) {
 		}
 		return store.Itoa(now)
 	}
-	return lineKeysOf(c.shard, p), append(make([]string, 0, 16), p.ID, p.Room, p.Sender, c.old.revision, p.encode(), store.Arg(c.request),
-		score(int64(c.old.alarm()), int64(p.alarm())), score(c.old.trouble(), p.trouble()), c.token)
+	alarm, trouble := score(int64(c.old.alarm()), int64(p.alarm())), score(c.old.trouble(), p.trouble())
+	keys = postKeys(c.shard, p, alarm != "" || trouble != "" || c.event != nil || c.key != "" || c.old.State.Ended() || c.keep)
+	if c.key != "" {
+		keys = append(keys, c.shard.Key(c.key))
+	}
+	args = append(make([]string, 0, 16), p.ID, p.Room, p.Sender, c.old.revision, p.encode(), store.Arg(c.request), alarm, trouble, c.token, store.Itoa(c.weight))
+	return keys, append(args, own...)
 }
 
-// call returns all the keys and arguments of a script that uses lua/change.lua.
-func (c *change) call() (keys, args []string) {
-	keys, args = c.head()
-	keys = append(append(keys, eventKeysOf(c.shard, c.new.Room)...), c.moreKeys...)
-	return keys, append(append(args, store.Arg(c.event), store.Itoa(-c.weight), c.remember, flag(c.keep)), c.moreArgs...)
+// callChange is call for a script that also uses lua/change.lua.
+func (c *change) callChange(own ...string) (keys, args []string) {
+	keys, args = c.call(store.Arg(c.event), c.remember, flag(c.keep))
+	return keys, append(args, own...)
 }
 
 // keepsRequest reports whether a post that has left the line may yet be sent again, or looked for.

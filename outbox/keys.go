@@ -1,19 +1,15 @@
 package outbox
 
 import (
-	"slices"
-
 	"github.com/postern/postern/internal/store"
 )
 
 // The keys, all in their room's shard. lua/post.lua says what each holds.
 const (
-	keyPosts    = "posts"
-	keyLoad     = "load"
+	keyState    = "state"
 	keyAges     = "ages"
 	keyAlarms   = "alarms"
 	keyTroubles = "troubles"
-	keyPaused   = "paused"
 	keyEventAge = "events:ages"
 	keyPosition = "events:position"
 
@@ -27,27 +23,32 @@ const (
 type lineKeys struct{ stream, due, holds string }
 
 var (
-	postLine  = lineKeys{"room:", "due", "holds"}
+	postLine  = lineKeys{"room:", "due", keyState}
 	eventLine = lineKeys{"fanout:", "events:due", "events:holds"}
 )
 
-// sharedKeys are the keys that lua/post.lua takes first, for each shard.
-var sharedKeys = func() (all [store.Shards][]string) {
+// shardKeys holds the full names of the keys that each shard has one of.
+var shardKeys = func() (all [store.Shards]struct{ state, due, ages, alarms, troubles, eventsDue, eventAges, position string }) {
 	for shard := range store.Shard(store.Shards) {
-		for _, name := range []string{keyPosts, postLine.due, postLine.holds, keyLoad, keyAges, keyAlarms, keyTroubles, keyPaused} {
-			all[shard] = append(all[shard], shard.Key(name))
-		}
+		k := &all[shard]
+		k.state, k.due, k.ages = shard.Key(keyState), shard.Key(postLine.due), shard.Key(keyAges)
+		k.alarms, k.troubles = shard.Key(keyAlarms), shard.Key(keyTroubles)
+		k.eventsDue, k.eventAges, k.position = shard.Key(eventLine.due), shard.Key(keyEventAge), shard.Key(keyPosition)
 	}
 	return all
 }()
 
-// lineKeysOf returns the keys with which a post joins its line.
-func lineKeysOf(shard store.Shard, p *Post) []string {
-	keys := slices.Grow(slices.Clone(sharedKeys[shard]), 8)
-	return append(keys, shard.Key(postLine.stream+p.Room), shard.Key(prefixEnded+p.ID), shard.Key(prefixRequest+p.ID))
+// roomKeys returns the first keys of lua/post.lua, which are all that a claim needs.
+func roomKeys(shard store.Shard, room string) []string {
+	k := &shardKeys[shard]
+	return append(make([]string, 0, 5), k.state, k.due, k.ages, shard.Key(postLine.stream+room))
 }
 
-// eventKeysOf returns the keys with which an event joins its line.
-func eventKeysOf(shard store.Shard, room string) []string {
-	return []string{shard.Key(eventLine.stream + room), shard.Key(eventLine.due), shard.Key(keyEventAge), shard.Key(keyPosition)}
+// postKeys returns the keys of lua/post.lua and lua/change.lua. Most changes need only the first few.
+func postKeys(shard store.Shard, p *Post, all bool) []string {
+	k, keys := &shardKeys[shard], append(roomKeys(shard, p.Room), shard.Key(prefixEnded+p.ID))
+	if !all {
+		return keys
+	}
+	return append(keys, k.alarms, k.troubles, shard.Key(prefixRequest+p.ID), shard.Key(eventLine.stream+p.Room), k.eventsDue, k.eventAges, k.position)
 }

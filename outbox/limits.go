@@ -46,7 +46,7 @@ func (o *Outbox) senderLoad(ctx context.Context, sender string) *senderLoad {
 		var wg sync.WaitGroup
 		for shard := range store.Shard(store.Shards) {
 			wg.Go(func() {
-				if reply, err := o.store.Do(ctx, "HGET", shard.Key(keyLoad), sender); err == nil {
+				if reply, err := o.store.Do(ctx, "HGET", shard.Key(keyState), "@"+sender); err == nil {
 					load.note(shard, store.Int(reply))
 				}
 			})

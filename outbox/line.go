@@ -62,11 +62,7 @@ func (l *line) dispatch(ctx context.Context, shard store.Shard) {
 
 // step starts work on the rooms that are due, and returns how long to wait before looking again.
 func (l *line) step(ctx context.Context, shard store.Shard) time.Duration {
-	keys := []string{shard.Key(l.due)}
-	if l.lineKeys == postLine {
-		keys = append(keys, shard.Key(keyPaused))
-	}
-	reply, err := l.o.store.Eval(ctx, dueScript, keys, store.Itoa(dueAtOnce))
+	reply, err := l.o.store.Eval(ctx, dueScript, []string{shard.Key(l.due), shard.Key(l.holds)}, store.Itoa(dueAtOnce))
 	if err != nil || l.cutOff[shard] {
 		// Leases run out while Valkey is away. Their holders know how their attempts ended, and get a moment to say so.
 		if l.cutOff[shard] = err != nil; err == nil {

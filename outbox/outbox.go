@@ -79,7 +79,7 @@ func New(cfg *config.Live, s *store.Store, b *backend.Backend, v *identity.Verif
 // in flight have ended and been recorded, so that a restart leaves nothing unsure.
 func (o *Outbox) Run(ctx context.Context) {
 	defer o.giveUp()
-	if s, err := o.Stats(ctx); err != nil || s.Posts > s.Sending { // the backlog may come of an outage that is not over
+	if s, err := o.Stats(ctx); err != nil || s.Posts > 0 { // the backlog may come of an outage that is not over
 		o.backend.Ramp()
 	}
 	var wg sync.WaitGroup

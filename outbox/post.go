@@ -28,7 +28,7 @@ const (
 )
 
 // Ended reports whether the post has stopped moving by itself.
-func (s State) Ended() bool { return s != Queued && s != Sending }
+func (s State) Ended() bool { return s == Delivered || s == Failed || s == Unknown }
 
 // Reason says why a post ended badly.
 type Reason string

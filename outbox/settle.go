@@ -1,7 +1,6 @@
 package outbox
 
 import (
-	"slices"
 	"time"
 
 	"github.com/postern/postern/config"
@@ -9,16 +8,15 @@ import (
 )
 
 var (
-	claimScript    = store.LoadScript(lua, "claim", "post")
-	finishScript   = store.LoadScript(lua, "finish", "post", "change")
-	postponeScript = store.LoadScript(lua, "postpone", "post", "change")
+	claimScript    = store.LoadScript(lua, "claim", "post", "hold")
+	finishScript   = store.LoadScript(lua, "finish", "post", "hold", "change")
+	postponeScript = store.LoadScript(lua, "postpone", "post", "hold", "change")
 )
 
 // claim takes a room that is due, or one that token has been given already. It returns nil if it is neither.
 func (o *Outbox) claim(room, token string) *turn {
 	shard := store.ShardOf(room)
-	keys := append(slices.Clip(sharedKeys[shard]), shard.Key(postLine.stream+room))
-	reply, asked, ok := o.insist(shard, claimScript, keys, []string{"", room, "", "", "", "", "", "", token})
+	reply, asked, ok := o.insist(shard, claimScript, roomKeys(shard, room), []string{"", room, "", "", "", "", "", "", token})
 	if !ok {
 		return nil
 	}
@@ -64,16 +62,18 @@ func (o *Outbox) settle(t *turn, more bool) *turn {
 		c.token = t.token
 
 		script, nextToken := postponeScript, ""
+		var keys, args []string
 		if p.inLine {
-			c.add(prefixStall+string(store.Join(p.Room, p.Sender)), o.pause(t, p)...)
+			c.key = prefixStall + string(store.Join(p.Room, p.Sender))
+			keys, args = c.callChange(o.pause(t, p)...)
 		} else {
 			if script = finishScript; more {
 				nextToken = newToken()
 			}
-			last, eventID := o.landmark(t, p)
-			c.add(last, nextToken, eventID)
+			var eventID string
+			c.key, eventID = o.landmark(t, p)
+			keys, args = c.callChange(nextToken, eventID)
 		}
-		keys, args := c.call()
 		reply, asked, ok := o.insist(c.shard, script, keys, args)
 		switch {
 		case !ok:

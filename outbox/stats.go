@@ -44,11 +44,11 @@ func (p *Post) trouble() int64 {
 
 // Stats counts the work in Valkey, for all replicas together.
 type Stats struct {
-	Posts, Rooms, Sending int64 // in line; Posts includes those being sent
-	Oldest                time.Duration
-	FanoutRooms           int64 // with events that have not all become rows
-	FanoutOldest          time.Duration
-	Troubles              [troubleKinds]int64
+	Posts, Rooms int64 // in line; Posts includes those being sent
+	Oldest       time.Duration
+	FanoutRooms  int64 // with events that have not all become rows
+	FanoutOldest time.Duration
+	Troubles     [troubleKinds]int64
 }
 
 // Stats makes one quick call to each shard.
@@ -71,7 +71,7 @@ func (o *Outbox) Stats(ctx context.Context) (Stats, error) {
 	for shard := range store.Shard(store.Shards) {
 		group.Go(func() error {
 			reply, err := o.store.Eval(ctx, statsScript, []string{
-				shard.Key(keyAges), shard.Key(postLine.due), shard.Key(postLine.holds), shard.Key(keyEventAge), shard.Key(keyTroubles),
+				shard.Key(keyAges), shard.Key(postLine.due), shard.Key(keyEventAge), shard.Key(keyTroubles),
 			}, ranges...)
 			if err != nil {
 				return err
@@ -79,10 +79,10 @@ func (o *Outbox) Stats(ctx context.Context) (Stats, error) {
 			n := store.Strings(reply)
 			mu.Lock()
 			defer mu.Unlock()
-			s.Posts, s.Rooms, s.Sending = s.Posts+store.Atoi(n[0]), s.Rooms+store.Atoi(n[2]), s.Sending+store.Atoi(n[3])
-			s.FanoutRooms += store.Atoi(n[4])
-			s.Oldest, s.FanoutOldest = max(s.Oldest, age(n[1])), max(s.FanoutOldest, age(n[5]))
-			for i, count := range n[6:] {
+			s.Posts, s.Rooms = s.Posts+store.Atoi(n[0]), s.Rooms+store.Atoi(n[2])
+			s.FanoutRooms += store.Atoi(n[3])
+			s.Oldest, s.FanoutOldest = max(s.Oldest, age(n[1])), max(s.FanoutOldest, age(n[4]))
+			for i, count := range n[5:] {
 				s.Troubles[TroubleStuck+Trouble(i)] += store.Atoi(count)
 			}
 			return nil

@@ -36,7 +36,7 @@ func (o *Outbox) Get(ctx context.Context, id string) (*Post, error) {
 	if err != nil || !p.inLine {
 		return p, err
 	}
-	hold, err := o.store.Do(ctx, "HGET", store.ShardOf(p.Room).Key(postLine.holds), p.Room)
+	hold, err := o.store.Do(ctx, "HGET", store.ShardOf(p.Room).Key(keyState), "#"+p.Room)
 	p.marked = bytes.Contains([]byte(store.Strings(hold)[0]), []byte(id))
 	return p, err
 }
@@ -46,7 +46,7 @@ func (o *Outbox) load(ctx context.Context, id string, withRequest bool) (*Post, 
 	if !ok {
 		return nil, ErrNotFound
 	}
-	answer, err := o.store.Eval(ctx, loadScript, []string{shard.Key(keyPosts), shard.Key(prefixEnded + id), shard.Key(prefixRequest + id)}, id, flag(withRequest))
+	answer, err := o.store.Eval(ctx, loadScript, []string{shard.Key(keyState), shard.Key(prefixEnded + id), shard.Key(prefixRequest + id)}, id, flag(withRequest))
 	if err != nil {
 		return nil, err
 	}
@@ -114,12 +114,10 @@ func (o *Outbox) write(ctx context.Context, old, p *Post) error {
 	}
 	if old.inLine && !p.inLine {
 		if script = removeScript; p.State != Failed {
-			c.add(o.lastKey(p.Room))
+			c.key = o.lastKey(p.Room)
 		}
-	} else {
-		c.add("", flag(p.State != old.State || p.NotBefore < old.NotBefore))
 	}
-	keys, args := c.call()
+	keys, args := c.callChange(flag(p.State != old.State || p.NotBefore < old.NotBefore))
 	answer, err := o.store.Commit(c.shard, script, keys, args...)
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/postern/postern/internal/server"
@@ -15,6 +16,9 @@ import (
 type serveCommand struct{ configFlag }
 
 func (c *serveCommand) Run(ctx context.Context) error {
+	// The live heap is a few megabytes, so under load the collector would run dozens of times a second.
+	// It counts this too, which is never touched and so takes no memory.
+	defer runtime.KeepAlive(make([]byte, 24<<20))
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	cfg, err := c.load()

@@ -19,7 +19,8 @@ end
 if done >= users then return 0 end
 redis.call('SET', KEYS[1], struct.pack('>I8I4', position, offset + users), 'PX', ARGV[3])
 
-local first, rows = stamps(KEYS[2], count), {}
+local first, at = stamps(KEYS[2], count)
+local rows = {}
 for i = 1, count do rows[i] = struct.pack('>I8', first + i - 1) .. ARGV[6 + i] end
 local own = {}
 for i = 7 + count, #ARGV, 3 do
@@ -28,8 +29,7 @@ for i = 7 + count, #ARGV, 3 do
   own[user][row] = rows[row] .. ARGV[i + 2]
 end
 
-local at = now()
-local expires = string.format('%.0f', at + retention)
+local expires = string.format('%d', at + retention)
 for user = math.max(done, 0) + 1, users do
   local inbox = KEYS[2 + user]
   local length = redis.call('RPUSH', inbox, unpack(own[user] or rows))

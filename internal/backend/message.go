@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"io"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -29,7 +30,7 @@ type Message struct {
 // Clone returns a copy that can be changed.
 func (m *Message) Clone() *Message {
 	c := *m
-	if c.Header = m.Header.Clone(); c.Header == nil {
+	if c.Header = maps.Clone(m.Header); c.Header == nil { // a header's values are replaced, never changed
 		c.Header = http.Header{}
 	}
 	return &c

@@ -55,8 +55,9 @@ const urlencoded = "application/x-www-form-urlencoded"
 
 // mediaType also returns the boundary, if the body is a multipart form.
 func (m *Message) mediaType() (media, boundary string) {
-	media, params, _ := mime.ParseMediaType(m.Header.Get("Content-Type"))
-	if media == "multipart/form-data" {
+	media, _, _ = strings.Cut(m.Header.Get("Content-Type"), ";")
+	if media = strings.ToLower(strings.TrimSpace(media)); media == "multipart/form-data" {
+		_, params, _ := mime.ParseMediaType(m.Header.Get("Content-Type"))
 		boundary = params["boundary"]
 	}
 	return media, boundary

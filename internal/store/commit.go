@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	laneDepth  = 4096
+	laneDepth  = 16384
 	batchCalls = 512
 	batchBytes = 4 << 20
 	// replicaTimeout bounds the wait for replicas to confirm a batch.
@@ -53,7 +53,7 @@ func (s *Store) Commit(shard Shard, script *Script, keys []string, args ...strin
 		w.full, w.asked = full, time.Now()
 		select {
 		case lane <- w:
-		case <-time.After(timeout):
+		default:
 			return Reply{}, errBacklog
 		}
 		<-w.done

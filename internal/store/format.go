@@ -30,9 +30,9 @@ func (s *Store) checkData(ctx context.Context) error {
 	if len(meta) == 0 { // the first start, or Valkey was emptied; of replicas that race here, one wins
 		key := s.hashKey.Load()
 		if key == nil {
-			key = new([]byte(rand.Text()))
+			key = &hashKey{key: []byte(rand.Text())}
 		}
-		if meta, err = s.offerMeta(ctx, "new", s.entries(*key)...); err != nil {
+		if meta, err = s.offerMeta(ctx, "new", s.entries(key.key)...); err != nil {
 			return err
 		}
 	}
@@ -44,7 +44,7 @@ func (s *Store) checkData(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.hashKey.Store(&key)
+	s.hashKey.Store(&hashKey{key: key})
 	_, err = s.offerMeta(ctx, "known", s.entries(key)...)
 	return err
 }

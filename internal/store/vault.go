@@ -10,10 +10,12 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/google/renameio/v2"
@@ -29,7 +31,12 @@ var ErrSealed = errors.New("sealed under a secret that is not in `secrets`")
 type Vault struct {
 	secrets []secret
 	// hashKey is random and kept in Valkey, sealed, so that hashes stay the same when secrets rotate.
-	hashKey atomic.Pointer[[]byte]
+	hashKey atomic.Pointer[hashKey]
+}
+
+type hashKey struct {
+	key  []byte
+	macs sync.Pool // keying an HMAC costs more than a short hash does
 }
 
 // secret seals as id, nonce, ciphertext. XChaCha's nonce is long enough to be random for any number of posts.
@@ -105,9 +112,15 @@ func (v *Vault) Hash(parts ...string) (string, error) {
 	if key == nil {
 		return "", errNotConnected
 	}
-	mac := hmac.New(sha256.New, *key)
-	mac.Write(Join(parts...))
-	return string(mac.Sum(nil)[:16]), nil
+	mac, ok := key.macs.Get().(hash.Hash)
+	if !ok {
+		mac = hmac.New(sha256.New, key.key)
+	}
+	defer key.macs.Put(mac)
+	mac.Reset()
+	joined := Join(parts...)
+	mac.Write(joined)
+	return string(mac.Sum(joined[:0])[:16]), nil
 }
 
 // Join strings parts together so that no other list gives the same bytes.

@@ -1,32 +1,35 @@
 #!lua
 -- Puts a post at the tail of its room's line, unless its key is known. If the room was idle and the
 -- caller gave a token, claims it too. A record that has ended is replaced if the caller names its revision.
--- ARGV  as post.lua, then: what its sender is charged, the lease that its attempts need, the time,
---       and the most posts and bytes that its sender may have here, and the most posts in the room
+-- ARGV  as post.lua, then: the lease that its attempts need, the time, the most posts and bytes that
+--       its sender may have in this shard, and the most posts in the room
 -- Reply 'claimed', 'due' or 'behind', and its sender's load;
 --       'known', the record, whether it is in line, whether it is marked; 'sender_full'; or 'room_full'
-local weight, lease, queuedAt, senderPosts, senderBytes, roomPosts = unpack(ARGV, 10)
+local lease, queuedAt, senderPosts, senderBytes, roomPosts = unpack(ARGV, 11)
 
-local stored = redis.call('HGET', posts, id)
-if stored then return {'known', stored, 1, isMarked() and 1 or 0} end
+local stored, hold, load, allPaused, paused = unpack(redis.call('HMGET', state, id, roomField, senderField, '!', '!' .. room))
+if stored then return {'known', stored, 1, hold and string.sub(hold, 17, 37) == id and 1 or 0} end
 stored = redis.call('GET', ended)
-if stored and not current(stored) then return {'known', stored, 0, 0} end
+if stored and string.sub(stored, 1, 8) ~= revision then return {'known', stored, 0, 0} end
 
-local charged = (redis.call('HGET', load, sender) or 0) + weight
-if charged % 2^20 > tonumber(senderPosts) or math.floor(charged / 2^20) > tonumber(senderBytes) then return {'sender_full'} end
-local depth = redis.call('XLEN', stream)
-if depth >= tonumber(roomPosts) then return {'room_full'} end
+load = (load or 0) + weight
+if load % 2^20 > tonumber(senderPosts) or load / 2^20 >= senderBytes + 1 then return {'sender_full'} end
+if hold and redis.call('XLEN', stream) >= tonumber(roomPosts) then return {'room_full'} end
 
 if stored then redis.call('DEL', ended, endedRequest) end
 local entry = redis.call('XADD', stream, '*', 'p', id, 's', sender, 'l', lease)
-redis.call('HSET', posts, id, record, id .. 'r', request, id .. 'e', entry)
-redis.call('HINCRBY', load, sender, weight)
-redis.call('ZADD', ages, queuedAt, id)
-index()
-
-if depth > 0 then return {'behind', charged} end
-if token == '' then
-  redis.call('ZADD', due, now(), room)
-  return {'due', charged}
+local result = 'behind'
+if not hold then
+  local at = string.sub(entry, 1, 13) -- a new stream's first id is the time
+  if token == '' or allPaused or paused then
+    result, hold = 'due', ''
+  else
+    result, hold, at = 'claimed', token .. id .. at, at + lease
+  end
+  redis.call('ZADD', due, at, room)
 end
-return {mark(token, id, lease, now()) and 'claimed' or 'behind', charged}
+redis.call('HSET', state, id, record, id .. 'r', request, id .. 'e', entry, senderField, load, roomField, hold)
+redis.call('ZADD', ages, queuedAt, id)
+rank(alarms, alarm)
+rank(troubles, trouble)
+return {result, load}

@@ -1,55 +1,52 @@
 -- What the scripts that can end a post share, after post.lua.
-local events, -- the room's second line. An entry's id is its position, and e is the event
-  eventsDue,
-  eventAges,  -- rooms, by the time of their oldest event
-  position
-  = unpack(KEYS, 12)
-
 local event, -- to be fanned out, or ''
-  weight,    -- what the post's sender was charged, negated
   remember,  -- how long to keep the record once it has left the line
   keep       -- '1' to keep the request too
-  = unpack(ARGV, 10)
+  = unpack(ARGV, 11)
 
-local function announce(at)
+local stored, hold, load = unpack(redis.call('HMGET', state, id, roomField, senderField))
+local current = stored and string.sub(stored, 1, 8) == revision
+local holding = hold and string.sub(hold, 1, 37) == token .. id
+
+-- Does what goes with a new record: sees to its indexes, and queues its event.
+local function accompany()
+  rank(alarms, alarm)
+  rank(troubles, trouble)
   if event == '' then return end
-  redis.call('XADD', events, string.format('%.0f-0', stamps(position, 1)), 'e', event)
+  local events, -- the room's second line. An entry's id is its position, and e is the event
+    eventsDue,
+    eventAges,  -- rooms, by the time of their oldest event
+    position
+    = unpack(KEYS, 9)
+  local stamp, at = stamps(position, 1)
+  redis.call('XADD', events, string.format('%d-0', stamp), 'e', event)
   if redis.call('ZADD', eventAges, 'NX', at, room) == 1 then
     redis.call('ZADD', eventsDue, 'NX', at, room)
   end
 end
 
 -- Rewrites the record of a post that stays in line.
-local function save(at)
-  redis.call('HSET', posts, id, record)
-  if request ~= '' then redis.call('HSET', posts, id .. 'r', request) end
-  index()
-  announce(at)
+local function save()
+  redis.call('HSET', state, id, record)
+  if request ~= '' then redis.call('HSET', state, id .. 'r', request) end
+  accompany()
 end
 
--- Moves the record of a post that leaves the line. The caller sees to its stream entry.
-local function retire(at)
-  if keep == '1' then
-    redis.call('SET', endedRequest, redis.call('HGET', posts, id .. 'r'), 'PX', remember)
-  end
+-- Takes a post out of line, all but its stream entry. If it was the room's only one,
+-- clears the room away, stream and all, and returns true.
+local function retire()
+  local gone, alone = {id, id .. 'r', id .. 'e'}, redis.call('XLEN', stream) == 1
+  if keep == '1' then redis.call('SET', endedRequest, redis.call('HGET', state, gone[2]), 'PX', remember) end
   redis.call('SET', ended, record, 'PX', remember)
-  redis.call('HDEL', posts, id, id .. 'r', id .. 'e')
   redis.call('ZREM', ages, id)
-  if redis.call('HINCRBY', load, sender, weight) <= 0 then redis.call('HDEL', load, sender) end
-  index()
-  announce(at)
-end
-
--- Returns the reply for a caller that does not hold the room, or whose record is out of date.
-local function refusal()
-  local hold = redis.call('HGET', holds, room)
-  if not hold or string.sub(hold, 1, 37) ~= token .. id then return {'lost'} end
-  local stored = redis.call('HGET', posts, id)
-  if not current(stored) then return {'changed', stored, redis.call('HGET', posts, id .. 'r')} end
-end
-
--- Has a replica look at the room now, unless one holds it.
-local function rouse(at)
-  if redis.call('HEXISTS', holds, room) == 0 then redis.call('ZADD', due, 'LT', at, room) end
+  if (load or 0) - weight > 0 then redis.call('HSET', state, senderField, load - weight) else gone[4] = senderField end
+  if alone then
+    gone[#gone + 1] = roomField
+    redis.call('DEL', stream)
+    redis.call('ZREM', due, room)
+  end
+  redis.call('HDEL', state, unpack(gone))
+  accompany()
+  return alone
 end
 

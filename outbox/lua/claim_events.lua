@@ -6,7 +6,7 @@
 local events, due, holds = unpack(KEYS)
 local room, token, at = ARGV[1], ARGV[2], now()
 
-if redis.call('HGET', holds, room) ~= token then
+if redis.call('HGET', holds, '#' .. room) ~= token then
   local dueAt = redis.call('ZSCORE', due, room)
   if not dueAt or tonumber(dueAt) > at then return {} end
 end
@@ -18,9 +18,9 @@ for _, entry in ipairs(redis.call('XRANGE', events, '-', '+', 'COUNT', ARGV[4]))
 end
 if #batch == 0 then -- it was only resting
   redis.call('ZREM', due, room)
-  redis.call('HDEL', holds, room)
+  redis.call('HDEL', holds, '#' .. room)
 else
   redis.call('ZADD', due, at + ARGV[3], room)
-  redis.call('HSET', holds, room, token)
+  redis.call('HSET', holds, '#' .. room, token)
 end
 return batch

@@ -6,9 +6,9 @@
 -- Reply 1, or 0 if the token has lost the room
 local events, due, holds, ages = unpack(KEYS)
 local room, rest = ARGV[1], tonumber(ARGV[4])
-if redis.call('HGET', holds, room) ~= ARGV[2] then return 0 end
+if redis.call('HGET', holds, '#' .. room) ~= ARGV[2] then return 0 end
 
-redis.call('HDEL', holds, room)
+redis.call('HDEL', holds, '#' .. room)
 redis.call('XTRIM', events, 'MINID', ARGV[3])
 local head = redis.call('XRANGE', events, '-', '+', 'COUNT', 1)[1]
 if head then

@@ -1,6 +1,6 @@
 #!lua flags=no-writes
 -- Reads a record.
--- KEYS  posts, the ended record, its request
+-- KEYS  state, the ended record, its request
 -- ARGV  id, '1' for the request too
 -- Reply the record or nil, whether it is in line, the request
 local id, wanted = ARGV[1], ARGV[2] == '1'

@@ -3,17 +3,16 @@
 -- charges them for the time that others have waited, and past their allowance moves all their posts to the tail.
 -- KEYS  as change.lua, then the sender's account in this room: a hash of spent, and the last wait's from and to
 -- ARGV  as change.lua, then: the wait or 'inf', the allowance or '', and how long this attempt took
--- Reply 'due', 'aside', or a refusal
-local account, wait, allowance, took = KEYS[16], ARGV[14], tonumber(ARGV[15]), tonumber(ARGV[16])
+-- Reply 'due', 'aside', or as finish.lua
+local account, wait, allowance, took = KEYS[13], ARGV[14], tonumber(ARGV[15]), tonumber(ARGV[16])
 
-local refused = refusal()
-if refused then return refused end
+if not holding then return {'lost'} end
+if not current then return {'changed', stored, redis.call('HGET', state, id .. 'r')} end
 
 local at = now()
-save(at)
-redis.call('HDEL', holds, room)
+save()
 if not allowance then
-  redis.call('ZADD', due, wait == 'inf' and wait or at + wait, room)
+  release(wait == 'inf' and wait or at + wait)
   return {'due'}
 end
 
@@ -41,7 +40,7 @@ if aside then
   local theirs = {}
   walk(function(entry) if entry[2][4] == sender then theirs[#theirs + 1] = entry end end)
   for _, entry in ipairs(theirs) do
-    redis.call('HSET', posts, entry[2][2] .. 'e', redis.call('XADD', stream, '*', unpack(entry[2])))
+    redis.call('HSET', state, entry[2][2] .. 'e', redis.call('XADD', stream, '*', unpack(entry[2])))
     redis.call('XDEL', stream, entry[1])
   end
   wait = charge > 0 and 0 or 250 -- or two such senders would make way for each other without a pause
@@ -51,5 +50,5 @@ else
 end
 redis.call('HSET', account, 'spent', spent, 'from', at, 'to', aside and at or at + wait)
 redis.call('PEXPIRE', account, math.max(300000, 2 * allowance), 'NX')
-redis.call('ZADD', due, at + wait, room)
+release(at + wait)
 return {aside and 'aside' or 'due'}
