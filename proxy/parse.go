@@ -94,7 +94,9 @@ func takePreference(header http.Header, wait time.Duration) preference {
 	var pref preference
 	var rest []string
 	asked := time.Duration(-1)
-	for item := range strings.SplitSeq(strings.Join(header["Prefer"], ","), ",") {
+	for list := strings.Join(header["Prefer"], ","); list != ""; {
+		var item string
+		item, list = cutItem(list)
 		token, _, _ := strings.Cut(item, ";")
 		name, value, _ := strings.Cut(token, "=")
 		switch strings.ToLower(strings.TrimSpace(name)) {
@@ -118,4 +120,19 @@ func takePreference(header http.Header, wait time.Duration) preference {
 		pref.wait = wait
 	}
 	return pref
+}
+
+// cutItem cuts a header's list at its first comma that is not in a quoted string.
+func cutItem(list string) (item, rest string) {
+	for i, quoted := 0, false; i < len(list); i++ {
+		switch c := list[i]; {
+		case c == '"':
+			quoted = !quoted
+		case c == '\\' && quoted:
+			i++
+		case c == ',' && !quoted:
+			return list[:i], list[i+1:]
+		}
+	}
+	return list, ""
 }
