@@ -110,6 +110,7 @@ func (d *decoder) validateInbox(c *Config) {
 	if p := c.Push; p != nil {
 		d.require(c.Identity.Named(), "push", needsUsers)
 		d.require(p.URL.URL != nil, "push.url", "required")
+		d.require(p.After.Duration < c.Inbox.Retention.Duration, "push.after", "must be less than inbox.retention, or the rows are gone first")
 		key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(p.Secret, "whsec_"))
 		d.require(err == nil && len(key) >= 24, "push.secret", "write whsec_ and then the output of `openssl rand -base64 32`")
 	}

@@ -73,10 +73,14 @@ func (in *Inbox) append(ctx context.Context, room string, run []Event, users []s
 // The users are those of one shard from offset on, and sent lists each sender's events.
 func (in *Inbox) write(room string, run []Event, rows []string, sent map[string][]int, users []string, offset int) (Cursor, error) {
 	cfg, shard := in.cfg.Load(), store.ShardOf(users[0])
-	keys := append(make([]string, 0, 2+len(users)), markKey(shard, room), stampKey(shard))
+	keys := append(make([]string, 0, 3+len(users)), markKey(shard, room), stampKey(shard))
+	schedule, pushAfter := []string(nil), ""
+	if cfg.Push != nil {
+		schedule, pushAfter = []string{scheduleKey(shard)}, store.Ms(cfg.Push.After.Duration)
+	}
 	args := append([]string{
 		store.Itoa(run[len(run)-1].Position), store.Itoa(offset), store.Ms(in.memory()),
-		store.Itoa(cfg.Inbox.MaxRows), store.Ms(cfg.Inbox.Retention.Duration), store.Itoa(len(rows)),
+		store.Itoa(cfg.Inbox.MaxRows), store.Ms(cfg.Inbox.Retention.Duration), pushAfter, store.Itoa(len(rows)),
 	}, rows...)
 	for u, user := range users {
 		keys = append(keys, rowsKey(shard, user))
@@ -85,7 +89,7 @@ func (in *Inbox) write(room string, run []Event, rows []string, sent map[string]
 		}
 	}
 	defer in.t.InboxInsert.Since(time.Now())
-	reply, err := in.store.Commit(shard, appendScript, keys, args...)
+	reply, err := in.store.Commit(shard, appendScript, append(keys, schedule...), args...)
 	last := Cursor{stamp: uint64(store.Int(reply)), row: true} //nolint:gosec // not negative
 	if err == nil && last.stamp != 0 {
 		in.t.Rows.Add(len(users) * len(rows))

@@ -83,7 +83,7 @@ func (s *Server) Run(ctx context.Context) error {
 	failed := make(chan error, 2)
 	adminServer := s.serve(s.internal, s.admin, false, failed)
 	defer adminServer.Close()
-	defer background(s.Outbox.Run)()
+	defer background(s.Outbox.Run, s.Inbox.RunPush)()
 	public := s.serve(s.public, s.proxy, s.Config.Load().TLS != nil, failed)
 	log.Info("postern is listening", "listen", s.Addr(), "admin", s.AdminAddr(), "upstream", s.Config.Load().Upstream.URL.Redacted(),
 		"mode", s.Config.Load().Mode, "replica", s.Store.Replica, "version", Version())
