@@ -42,6 +42,16 @@ lint-client: $(NPM)
 $(NPM): client/package-lock.json
 	cd client && npm ci --ignore-scripts --no-audit --no-fund
 
+.PHONY: test-deploy
+test-deploy:
+	@sh deploy/check.sh "$(TOOLS)"
+
+# Release archives and their checksums, in dist/.
+VERSION ?= $(shell git describe --tags --always --dirty)
+.PHONY: dist
+dist:
+	@sh internal/scripts/dist.sh "$(VERSION)"
+
 .PHONY: valkey
 valkey:
 	@sh internal/scripts/get-valkey.sh "$(TOOLS)"
