@@ -19,14 +19,9 @@ end
 if done >= users then return 0 end
 redis.call('SET', KEYS[1], struct.pack('>I8I4', position, offset + users), 'PX', ARGV[3])
 
-<<<<<<< Updated upstream
 local first, at = stamps(KEYS[2], count)
 local rows = {}
-for i = 1, count do rows[i] = struct.pack('>I8', first + i - 1) .. ARGV[6 + i] end
-=======
-local first, rows = stamps(KEYS[2], count), {}
 for i = 1, count do rows[i] = struct.pack('>I8', first + i - 1) .. ARGV[7 + i] end
->>>>>>> Stashed changes
 local own = {}
 for i = 8 + count, #ARGV, 3 do
   local user, row = tonumber(ARGV[i]), tonumber(ARGV[i + 1])
@@ -53,7 +48,7 @@ for user = math.max(done, 0) + 1, users do
 end
 
 if pushAfter then
-  local due, entries = string.format('%.0f', math.ceil(first / 1000) + pushAfter), {}
+  local due, entries = string.format('%d', math.ceil(first / 1000) + pushAfter), {}
   local _, prefix = string.find(KEYS[3], ':inbox:', 1, true)
   for user = 1, users do entries[2 * user - 1], entries[2 * user] = due, string.sub(KEYS[2 + user], prefix + 1) end
   redis.call('ZADD', KEYS[#KEYS], 'NX', unpack(entries))
