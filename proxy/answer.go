@@ -30,6 +30,9 @@ func (x *exchange) answer(ctx context.Context, a outbox.Acceptance, post *outbox
 	if reply != nil && reply.Status == http.StatusUnauthorized && !a.SentAs(post) {
 		reply = nil // it would log this caller out for another's token
 	}
+	if reply != nil && x.async && x.Wait == 0 && reply.Status/100 == 3 {
+		reply = nil // this caller asked for a receipt, and a browser hides a redirect's headers from scripts
+	}
 	if a.Repeat && post.State == outbox.Delivered {
 		header.Set("Idempotent-Replayed", "true")
 	}
