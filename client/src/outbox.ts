@@ -54,18 +54,17 @@ export class Outbox {
     this.#saver.wake();
   }
 
-  async retry(id: string): Promise<boolean> {
-    const entry = await this.#store.update((draft) => {
+  retry(id: string): Promise<boolean> {
+    return this.#store.update((draft) => {
       const entry = this.#store.entries.get(id);
-      if (!entry || !givenUp(entry)) return undefined;
+      if (!entry || !givenUp(entry)) return false;
       // If the line has moved on, the message now belongs after those that overtook it.
       const seq = this.#settings.onFailure === "block" ? entry.seq : draft.tick();
       const unsure = entry.state === "unknown";
-      const fresh = { ...UNTRIED, seq, failures: 0, reason: undefined };
-      return draft.put({ ...entry, ...fresh, state: "sending", unsure, force: unsure });
+      draft.put({ ...entry, ...UNTRIED, state: "sending", seq, failures: 0, reason: undefined, unsure, force: unsure });
+      this.wake(entry.room);
+      return true;
     });
-    if (entry) this.wake(entry.room);
-    return !!entry;
   }
 
   async discard(id: string): Promise<boolean> {
@@ -78,18 +77,18 @@ export class Outbox {
       this.#saver.wake();
       return true;
     }
-    const entry = await this.#store.update((draft) => {
+    return this.#store.update((draft) => {
       const entry = this.#store.entries.get(id);
       const stillHere = entry?.state === "sending" && !entry.triedAt;
-      if (!entry || !(stillHere || givenUp(entry))) return undefined;
+      if (!entry || !(stillHere || givenUp(entry))) return false;
       if (entry.postId) draft.put({ ...entry, state: "discarded" });
       else draft.remove(id);
-      return entry;
+      this.wake(entry.room);
+      return true;
     });
-    if (entry) this.wake(entry.room);
-    return !!entry;
   }
 
+  /** It may be called inside a transaction: the line begins with one of its own, which waits its turn. */
   wake(room: string): void {
     this.#lines.get(room)?.wake();
   }
@@ -129,13 +128,11 @@ export class Outbox {
         for (const entry of entries) {
           const state = entry.state === "unsaved" ? "sending" : entry.state;
           if (!this.#store.entries.has(entry.id)) draft.put({ ...entry, state, seq: draft.tick() });
+          this.wake(entry.room);
         }
         return entries;
       });
-      for (const { id, room } of saved) {
-        this.unsaved.delete(id);
-        this.wake(room);
-      }
+      for (const { id } of saved) this.unsaved.delete(id);
     } catch (error) {
       this.#batch = undefined;
       for (const [id, entry] of this.unsaved) {

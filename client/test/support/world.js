@@ -56,6 +56,8 @@ async function startApp({ account = "ana", keyIn = "header", ...options }) {
     },
     inbox: { expand: true, apply: (rows, page) => window.apply(rows, page) },
     backoff: { min: 20, max: 100 },
+    // Long, so that a busy machine adds no attempts. Tests that wait for a timeout set their own.
+    timeout: 200_000,
     ...options,
   });
   window.bubbles = () =>
