@@ -31,6 +31,7 @@ export class List<Item> {
   readonly #list: HTMLElement;
   readonly #template: string;
   #elements = new Map<string | number, HTMLElement>();
+  readonly #filled = new WeakMap<HTMLElement, Item>();
 
   constructor(list: HTMLElement, template: string) {
     this.#list = list;
@@ -41,7 +42,8 @@ export class List<Item> {
     const shown = new Map<string | number, HTMLElement>();
     for (const item of items) {
       const element = this.#elements.get(keyOf(item)) ?? stamp(this.#template);
-      fill(element, item);
+      if (this.#filled.get(element) !== item) fill(element, item);
+      this.#filled.set(element, item);
       shown.set(keyOf(item), element);
     }
     for (const [key, element] of this.#elements) if (!shown.has(key)) element.remove();

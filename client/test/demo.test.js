@@ -37,10 +37,12 @@ describe("the demo", { concurrency: 2 }, () => {
   it("keeps what is written offline through a reload, and lets the other person catch up", async (t) => {
     const { page, flip, dispatch, captain, stored, totals } = await visit(t);
     await flip("Take Captain offline", true);
+    const cut = Date.now();
     await flip("Take Dispatch offline", true);
     await dispatch.say(...SCRIPT);
     await dispatch.shows(...all("Sending…"));
     await dispatch.pane.getByText("No connection").waitFor();
+    assert.ok(Date.now() - cut >= 3000, "a blip must not raise the banner");
     await page.reload();
     await dispatch.shows(...all("Sending…"));
 
