@@ -103,7 +103,7 @@ linters:
       - path: _test\.go$
         linters: [bodyclose, gocognit, gosec, unparam]
       # These start processes and hold throwaway passwords by design.
-      - path: ^internal/(chat|drill|testbed)/
+      - path: ^internal/(bench|chat|drill|testbed)/
         linters: [gosec]
 
 formatters:

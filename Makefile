@@ -24,6 +24,7 @@ test: valkey
 .PHONY: lint
 lint: $(LINT)
 	$(LINT) run
+	cd internal/bench && GOOS=linux $(LINT) run
 
 # The browser client needs Node 20 or later. Its bundles are committed, so nothing else does.
 .PHONY: client
@@ -51,6 +52,38 @@ VERSION ?= $(shell git describe --tags --always --dirty)
 .PHONY: dist
 dist:
 	@sh internal/scripts/dist.sh "$(VERSION)"
+
+# Postern beside its peers, and Postern stretched: see docs/performance.md. Linux only.
+# Flags go in ARGS, as in: make bench ARGS='-only async,wait -runs 1'
+BENCH := $(TOOLS)/bench
+BENCH_PATH := PATH="$(BENCH)/bin:$(PATH):/usr/sbin"
+
+.PHONY: bench
+bench: valkey build bench-tools $(BENCH)/bin/nats-server $(BENCH)/bin/centrifugo internal/bench/peers/node_modules/.package-lock.json
+	@$(BENCH_PATH) sh internal/bench/get-peers.sh "$(BENCH)"
+	@$(BENCH_PATH) "$(BENCH)/bin/bench" $(ARGS)
+
+.PHONY: bench-wide
+bench-wide: valkey build bench-tools
+	@"$(BENCH)/bin/bench" -wide $(ARGS)
+
+.PHONY: bench-tools
+bench-tools:
+	@cd internal/bench && GOBIN="$(BENCH)/bin" go install . ./peers/jetstream
+
+.PHONY: test-bench
+test-bench:
+	cd internal/bench && go test ./...
+
+$(BENCH)/bin/nats-server:
+	GOBIN="$(@D)" go install github.com/nats-io/nats-server/v2@v2.15.3
+
+$(BENCH)/bin/centrifugo:
+	GOBIN="$(@D)" go install github.com/centrifugal/centrifugo/v6@v6.9.1
+
+internal/bench/peers/node_modules/.package-lock.json: internal/bench/peers/package-lock.json
+	@$(BENCH_PATH) sh internal/bench/get-peers.sh "$(BENCH)"
+	cd internal/bench/peers && $(BENCH_PATH) npm ci --ignore-scripts --no-audit --no-fund
 
 .PHONY: valkey
 valkey:
