@@ -72,8 +72,8 @@ func singleServer(r *rig.Rig) string { return r.Valkey().URL() }
 // backendCalls counts the requests other than posts, over ten seconds in 50 rooms of ten.
 func backendCalls(t *trial, perSecond int) {
 	const rooms, members, seconds = 50, 10, 10
-	p, _ := t.postern(rig.Options{FanOut: true})
-	plan := asyncTeams(measured, rooms, members, perSecond*seconds)
+	p, v := t.postern(rig.Options{FanOut: true})
+	spent, plan := t.meter(p, v), asyncTeams(measured, rooms, members, perSecond*seconds)
 	plan.Pause = time.Second / time.Duration(perSecond)
 	d := t.deliver(plan, p.Addr)
 	p.AwaitRows(plan.Total() * members)
@@ -82,5 +82,6 @@ func backendCalls(t *trial, perSecond int) {
 	t.note("member lists a post", float64(t.Backend.Rosters.Load())/posts)
 	t.note("identity checks a post", float64(t.Backend.Identities.Load())/posts)
 	t.note("probes a post", float64(t.Backend.Pings.Load())/posts)
+	spent("post, with its rows", posts)
 	t.Check(d.AuditInboxes(p.Inbox))
 }
