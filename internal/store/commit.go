@@ -56,8 +56,12 @@ func (s *Store) Commit(shard Shard, script *Script, keys []string, args ...strin
 		default:
 			return Reply{}, errBacklog
 		}
-		<-w.done
-		return w.reply, w.err
+		select {
+		case <-w.done:
+			return w.reply, w.err
+		case <-s.stopped:
+			return Reply{}, errNotConnected
+		}
 	})
 }
 

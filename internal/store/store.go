@@ -47,6 +47,7 @@ type Store struct {
 	options  valkey.ClientOption
 	child    *child // nil with valkey.url
 	lanes    [Shards]chan *write
+	stopped  chan struct{} // closed when Run has ended
 	replicas replicas
 	handlers [topics]func(payload []byte)
 
@@ -59,7 +60,7 @@ type Store struct {
 // Open starts Postern's own Valkey if it is to have one, and tries to connect. A server that is down is
 // no error, since Run keeps trying; one that is unfit is. The caller must Close the Store.
 func Open(ctx context.Context, cfg *config.Config, log *slog.Logger) (_ *Store, err error) {
-	s := &Store{Replica: rand.Text()[:10], cfg: cfg, log: log}
+	s := &Store{Replica: rand.Text()[:10], cfg: cfg, log: log, stopped: make(chan struct{})}
 	s.health.Store(&Health{Err: errNotConnected})
 	defer func() {
 		if err != nil {
@@ -94,8 +95,8 @@ func Open(ctx context.Context, cfg *config.Config, log *slog.Logger) (_ *Store, 
 }
 
 // Run keeps the connection, carries writes and receives messages until ctx ends.
-// Nothing may use the Store after that.
 func (s *Store) Run(ctx context.Context) {
+	defer close(s.stopped)
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	for _, lane := range s.lanes {
