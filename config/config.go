@@ -24,16 +24,16 @@ type Config struct {
 	Admin          Admin       `json:"admin" doc:"The console, operator API, /metrics, /healthz and /readyz."`
 	DataDir        Path        `json:"data_dir" doc:"Holds Postern's own Valkey and generated secrets."`
 	Secrets        []string    `json:"secrets" doc:"32 or more characters each. The first seals; all open."`
-	Log            Log         `json:"log"`
-	Valkey         Valkey      `json:"valkey"`
+	Log            Log         `json:"log" doc:"What is written to standard error."`
+	Valkey         Valkey      `json:"valkey" doc:"Where Postern keeps its data."`
 	Upstream       Upstream    `json:"upstream" doc:"The chat backend."`
 	Identity       Identity    `json:"identity" doc:"How to learn who is calling."`
 	Routes         []*Route    `json:"routes" doc:"The requests that are posts."`
 	Recipients     *Recipients `json:"recipients" doc:"How to list a room's members. Absent: no fan-out."`
-	Delivery       Delivery    `json:"delivery"`
-	Limits         Limits      `json:"limits"`
-	Inbox          Inbox       `json:"inbox"`
-	Presence       Presence    `json:"presence"`
+	Delivery       Delivery    `json:"delivery" doc:"The retry policy."`
+	Limits         Limits      `json:"limits" doc:"What callers can make Postern hold."`
+	Inbox          Inbox       `json:"inbox" doc:"Each user's rows."`
+	Presence       Presence    `json:"presence" doc:"Who is online."`
 	Push           *Push       `json:"push" doc:"A webhook for rows that go unacknowledged."`
 }
 
@@ -73,7 +73,7 @@ func (r *Rollout) percent() int {
 
 // Admin is the operator's listener.
 type Admin struct {
-	Listen   Address `json:"listen"`
+	Listen   Address `json:"listen" doc:"Where operators connect. Keep it private."`
 	Token    string  `json:"token" doc:"16 or more characters. Default: derived from the first secret."`
 	TraceURL string  `json:"trace_url" doc:"A link to a trace, with {trace_id}."`
 }
@@ -106,7 +106,7 @@ type Upstream struct {
 	URL   URL       `json:"url" doc:"Its address. A path here is put before every request's path."`
 	Host  string    `json:"host" doc:"The Host header that it is sent. Default: the client's."`
 	Probe Request   `json:"probe" doc:"A harmless request. Any reply below 500 means up."`
-	TLS   ClientTLS `json:"tls"`
+	TLS   ClientTLS `json:"tls" doc:"Used with an https:// URL."`
 }
 
 // Identity says how to learn who is calling.
@@ -134,11 +134,12 @@ func (i *Identity) Asserted() Selector {
 
 // Recipients says how to list a room's members.
 type Recipients struct {
-	Request  Request           `json:"request" doc:"May use {room}. Absent: users reads the backend's reply to the post."`
-	Users    Selector          `json:"users" doc:"The list of user ids in the reply."`
-	Headers  map[string]string `json:"headers" doc:"A service account's credentials. Default: a sender's."`
-	Paging   *Paging           `json:"paging"`
-	CacheTTL Duration          `json:"cache_ttl" doc:"Reuse a list for this long. Default: always fetch one after the post was delivered."`
+	Request   Request           `json:"request" doc:"May use {room}. Absent: users reads the backend's reply to the post."`
+	Otherwise Request           `json:"otherwise" doc:"Asked if request is refused, for a backend that lists some kinds of room elsewhere."`
+	Users     Selector          `json:"users" doc:"The list of user ids in the reply."`
+	Headers   map[string]string `json:"headers" doc:"A service account's credentials. Default: a sender's."`
+	Paging    *Paging           `json:"paging" doc:"How to walk a list that comes in pages."`
+	CacheTTL  Duration          `json:"cache_ttl" doc:"Reuse a list for this long. Default: always fetch one after the post was delivered."`
 }
 
 // Paging walks a member list. Exactly one of Page, Offset and Cursor is set.
@@ -185,7 +186,7 @@ type Limits struct {
 
 // Inbox shapes each user's rows.
 type Inbox struct {
-	Retention Duration `json:"retention"`
+	Retention Duration `json:"retention" doc:"How long a row is kept."`
 	MaxRows   int      `json:"max_rows" doc:"For each user."`
 	Preview   string   `json:"preview" doc:"A fixed phrase that every message row carries."`
 	Expand    *Expand  `json:"expand" doc:"How to fetch one message for expand=true."`
@@ -204,7 +205,7 @@ type Presence struct {
 
 // Push is the webhook for users whose rows go unacknowledged.
 type Push struct {
-	URL    URL      `json:"url"`
+	URL    URL      `json:"url" doc:"Where the webhook is called."`
 	Secret string   `json:"secret" doc:"A Standard Webhooks secret: whsec_ and 24 to 64 bytes in base64."`
 	After  Duration `json:"after" doc:"How long a row may go unacknowledged. Default: 30s."`
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -56,12 +57,8 @@ func (d *decoder) value(n *yaml.Node, v reflect.Value, key string) {
 	text, isText := v.Addr().Interface().(encoding.TextUnmarshaler)
 	switch kind := v.Kind(); {
 	case isText:
-		if s, ok := d.scalar(n, key); ok {
-			if err := text.UnmarshalText([]byte(strings.TrimSpace(s))); err != nil {
-				d.failAt(n, key, "%v", err)
-			}
-		}
-	case kind == reflect.Pointer && n.Value == "false" && v.Type() != reflect.TypeFor[*Regexp]():
+		d.text(n, text, key)
+	case kind == reflect.Pointer && strings.EqualFold(n.Value, "false") && v.Type() != reflect.TypeFor[*Regexp]():
 		v.SetZero()
 	case kind == reflect.Pointer:
 		if v.IsNil() {
@@ -79,6 +76,23 @@ func (d *decoder) value(n *yaml.Node, v reflect.Value, key string) {
 		d.list(n, v, key)
 	default:
 		d.primitive(n, v, key)
+	}
+}
+
+// literal is a pattern that can only be meant whole: 0 must not match 10.
+var literal = regexp.MustCompile(`^(true|false|-?\d+)$`)
+
+func (d *decoder) text(n *yaml.Node, into encoding.TextUnmarshaler, key string) {
+	s, ok := d.scalar(n, key)
+	if !ok {
+		return
+	}
+	s = strings.TrimSpace(s)
+	if _, isPattern := into.(*Regexp); isPattern && literal.MatchString(strings.ToLower(s)) {
+		s = "^(?i)" + s + "$"
+	}
+	if err := into.UnmarshalText([]byte(s)); err != nil {
+		d.failAt(n, key, "%v", err)
 	}
 }
 
@@ -177,7 +191,7 @@ func (d *decoder) primitive(n *yaml.Node, v reflect.Value, key string) {
 }
 
 func (d *decoder) resolve(path string) Path {
-	if filepath.IsAbs(path) {
+	if path == "" || filepath.IsAbs(path) {
 		return Path(path)
 	}
 	return Path(filepath.Join(d.dir, path))

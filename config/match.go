@@ -33,7 +33,13 @@ func (m *Match) UnmarshalText(text []byte) error {
 	if m.query, err = url.ParseQuery(query); err != nil {
 		return fmt.Errorf("the query of %q: %w", text, err)
 	}
+	if strings.ContainsAny(query, "{}") {
+		return fmt.Errorf("%q has a {name} in its query: leave that pair out, and select it as in query:room", text)
+	}
 	for _, s := range Segments(path) {
+		if s == "*" || s[0] == ':' {
+			return fmt.Errorf("%q would match only itself: write a parameter in braces, as in {room}", s)
+		}
 		parts := segmentSyntax.FindStringSubmatch(s)
 		if parts == nil {
 			return fmt.Errorf("%q is not a path segment: write text with at most one {name}", s)
@@ -50,7 +56,7 @@ func (m Match) MarshalText() ([]byte, error) {
 
 // Matches reports whether a request is of this kind, and returns its path parameters. Empty and
 // dot segments, escapes and the letter case of literal text make no difference, since they make
-// none to some backends. Some of those even take %2F for a slash.
+// none to some backends. Some even take %2F for a slash, or drop a ;jsessionid=… from a segment.
 func (m *Match) Matches(method, rawPath, rawQuery string) (params map[string]string, ok bool) {
 	if !strings.EqualFold(method, m.Method) {
 		return nil, false
@@ -58,6 +64,9 @@ func (m *Match) Matches(method, rawPath, rawQuery string) (params map[string]str
 	params, ok = m.bind(Segments(rawPath))
 	if !ok && strings.Contains(rawPath, "%2") {
 		params, ok = m.bind(Segments(escapedSlashes.Replace(rawPath)))
+	}
+	if !ok && strings.Contains(rawPath, ";") {
+		params, ok = m.bind(Segments(segmentParameters.ReplaceAllString(rawPath, "")))
 	}
 	if !ok || len(m.query) == 0 {
 		return params, ok
@@ -71,7 +80,10 @@ func (m *Match) Matches(method, rawPath, rawQuery string) (params map[string]str
 	return params, true
 }
 
-var escapedSlashes = strings.NewReplacer("%2F", "/", "%2f", "/")
+var (
+	escapedSlashes    = strings.NewReplacer("%2F", "/", "%2f", "/")
+	segmentParameters = regexp.MustCompile(`;[^/]*`)
+)
 
 func (m *Match) bind(path []string) (map[string]string, bool) {
 	if len(path) != len(m.segments) {

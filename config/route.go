@@ -10,7 +10,7 @@ type Route struct {
 	Name     string    `json:"name" doc:"Part of each key's scope. Routes merge with a preset's by name."`
 	Match    []Match   `json:"match" doc:"METHOD /path/{param}, with any query values that are required."`
 	Where    Condition `json:"where,omitzero" doc:"Further tests of the request. One that fails them passes through."`
-	Room     Selector  `json:"room"`
+	Room     Selector  `json:"room" doc:"Where a post names its room. Order holds within a room."`
 	Key      Selector  `json:"key" doc:"The idempotency key."`
 	KeyReuse string    `json:"key_reuse" enum:"reject,replay" doc:"What a known key with other content gets: 422, or the first post's reply."`
 	CSRF     Selector  `json:"csrf,omitzero" doc:"Fields that may change between repeats of one post."`
@@ -88,15 +88,19 @@ func (d *RetryDelay) Until(n float64, now time.Time) time.Time {
 
 // Dedupe is the operator's word that the backend stores one message for each key.
 type Dedupe struct {
-	Key    Selector `json:"key" doc:"Where the backend reads the key. Postern fills it in if the client did not."`
-	Window Duration `json:"window" doc:"How long the backend remembers a key."`
+	Key         Selector `json:"key" doc:"Where the backend reads the key. Postern fills it in if the client did not."`
+	Window      Duration `json:"window" doc:"How long the backend remembers a key."`
+	NeedsDevice bool     `json:"needs_device,omitzero" doc:"It holds only for a caller who has an identity.device."`
 }
+
+// Covers reports whether the word holds for a caller with this device, which may be none.
+func (d *Dedupe) Covers(device string) bool { return d != nil && (!d.NeedsDevice || device != "") }
 
 // Lookup finds a post in a room's history: by Key, or else by Content.
 type Lookup struct {
 	Request     Request  `json:"request" doc:"Reads recent history under the sender's credentials. May use {room}, {user} and {key}."`
 	Items       Selector `json:"items" doc:"The list of messages in the reply, or the one message. May use {room}."`
-	Order       string   `json:"order" enum:"newest_first,oldest_first"`
+	Order       string   `json:"order" enum:"newest_first,oldest_first,any" doc:"How that list is sorted."`
 	EventID     Selector `json:"event_id" doc:"A message's id."`
 	Sender      Selector `json:"sender" doc:"A message's sender."`
 	Key         Selector `json:"key,omitzero" doc:"Where a message shows its key or marker."`

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,6 +38,9 @@ func (d *decoder) validate(c *Config) {
 	d.validateNumbers(c)
 }
 
+// defaultPort finds a port that browsers leave out of an origin.
+var defaultPort = regexp.MustCompile(`^(?:(http://.*):80|(https://.*):443)$`)
+
 func (d *decoder) validateEdge(c *Config) {
 	u := c.Upstream.URL.URL
 	d.require(u != nil, "upstream.url", "required: the backend's address, as in http://127.0.0.1:9000")
@@ -50,9 +54,9 @@ func (d *decoder) validateEdge(c *Config) {
 		d.require(err == nil, "tls", "%v", err)
 	}
 	for i, origin := range c.Origins {
-		c.Origins[i] = strings.ToLower(strings.TrimSuffix(origin, "/"))
+		c.Origins[i] = defaultPort.ReplaceAllString(strings.ToLower(strings.TrimSuffix(origin, "/")), "$1$2")
 		o, err := url.Parse(c.Origins[i])
-		d.require(origin == "*" || err == nil && o.Host != "" && o.Path == "", "origins."+strconv.Itoa(i),
+		d.require(origin == "*" || err == nil && o.Host != "" && o.Path == "" && !strings.Contains(origin, "*"), "origins."+strconv.Itoa(i),
 			"%q is not an origin: write it as in https://chat.example.com", origin)
 	}
 	d.require(c.Admin.Token == "" || len(c.Admin.Token) >= 16, "admin.token", "too short: use 16 or more characters")
@@ -61,6 +65,7 @@ func (d *decoder) validateEdge(c *Config) {
 }
 
 func (d *decoder) validateStorage(c *Config) {
+	d.require(c.DataDir != "", "data_dir", "must name a folder")
 	for i, secret := range c.Secrets {
 		d.require(len(secret) >= 32, "secrets."+strconv.Itoa(i), "too short: use 32 or more characters, as from `openssl rand -hex 32`")
 	}
@@ -94,6 +99,8 @@ func (d *decoder) validateInbox(c *Config) {
 		d.require(c.Identity.Named(), "recipients", needsUsers)
 		d.require(len(r.Users) > 0, "recipients.users", "required: say where the user ids are, as in json:members.#.id")
 		d.placeholders(r.Request, "recipients.request", "room")
+		d.placeholders(r.Otherwise, "recipients.otherwise", "room")
+		d.require(r.Otherwise.IsZero() || !r.Request.IsZero(), "recipients.otherwise", "needs recipients.request")
 		d.headers(r.Headers, "recipients.headers")
 		if p := r.Paging; p != nil {
 			where := slices.Concat(p.Page, p.Offset, p.Cursor)

@@ -12,11 +12,13 @@ func (d *decoder) validateRoute(c *Config, r *Route, key string) {
 	d.require(r.Name == "" || c.Route(r.Name) == r, key+".name", "another route is named %q", r.Name)
 	d.require(len(r.Match) > 0, key+".match", "required, as in POST /api/rooms/{room}/messages")
 	d.require(len(r.Room) > 0, key+".room", "required: say where the post names its room, as in path:room or json:channel_id")
-	for name, s := range map[string]Selector{"room": r.Room, "key": r.Key} {
-		for _, f := range s {
-			d.require(f.Source != Param || slices.ContainsFunc(r.Match, func(m Match) bool { return m.hasParam(f.Name) }),
-				key+"."+name, "match has no {%s}", f.Name)
-		}
+	for _, f := range r.Key {
+		d.require(f.Source != Param || slices.ContainsFunc(r.Match, func(m Match) bool { return m.hasParam(f.Name) }),
+			key+".key", "match has no {%s}", f.Name)
+	}
+	for _, m := range r.Match {
+		d.require(len(r.Room) == 0 || slices.ContainsFunc(r.Room, func(f Field) bool { return f.Source != Param || m.hasParam(f.Name) }),
+			key+".match", "%s %s has no place for %s: put that name in the path, in braces", m.Method, m.Path, r.Room)
 	}
 	d.require(!r.Key.Reads(Const), key+".key", "a constant key would make every post a repeat of the first")
 	d.require(!r.Strip.Reads(Param, Const), key+".strip", "Postern cannot remove a path: or const: field")
@@ -35,6 +37,7 @@ func (d *decoder) validateRoute(c *Config, r *Route, key string) {
 	if dedupe := r.BackendDedupe; dedupe != nil {
 		d.require(len(dedupe.Key) > 0 && !dedupe.Key.Reads(Const) && dedupe.Window.Duration > 0, key+".backend_dedupe",
 			"give key and window, as in {key: header:Idempotency-Key, window: 24h}")
+		d.require(!dedupe.NeedsDevice || len(c.Identity.Device) > 0, key+".backend_dedupe.needs_device", "needs identity.device")
 	}
 	if r.Lookup != nil {
 		d.validateLookup(c, r, key+".lookup")
@@ -69,6 +72,7 @@ func (d *decoder) validateLookup(c *Config, r *Route, key string) {
 	d.require(l.AbsentAfter.Duration == 0 || l.PageSize > 0, key+".page_size",
 		"required with absent_after: a post that is missing from a full page may only have scrolled off it")
 	if l.Content != nil {
+		d.require(l.Order != "any", key+".order", "content needs a sorted list, to tell this post from an earlier one with the same text")
 		d.require(len(l.Content.Sent) > 0 && len(l.Content.Shown) > 0, key+".content", "give sent and shown, as in {sent: form:text, shown: json:text}")
 		d.require(len(r.EventID) > 0, key+".content", "needs the route's event_id, to tell this post from an earlier one with the same text")
 	}

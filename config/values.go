@@ -64,6 +64,8 @@ func (b *Backoff) UnmarshalText(text []byte) error {
 	return nil
 }
 
+func (b Backoff) String() string { return b.Min.String() + " to " + b.Max.String() }
+
 // After returns the pause after the nth failure, with up to a quarter taken off as jitter.
 func (b Backoff) After(n int) time.Duration {
 	pause := min(float64(b.Min)*math.Pow(2, float64(max(n, 1)-1)), float64(b.Max))

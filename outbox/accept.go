@@ -95,7 +95,7 @@ func (o *Outbox) newPost(ctx context.Context, s *Submission) (*Post, error) {
 	p := &Post{
 		ID: s.ID, Room: s.Room, Sender: s.Caller.User, Route: s.Route.Name, Key: s.Key, State: Queued, Accepted: now,
 		Trace: telemetry.ParentOf(ctx), Fingerprint: []byte(fingerprint[:12]), Credentials: o.hashCredentials(s.Request, s.Route),
-		Progress: Progress{Queued: now, Unverified: s.Caller.Stale, Dedupes: backend.Dedupes(s.Route, s.Request)},
+		Progress: Progress{Queued: now, Unverified: s.Caller.Stale, Dedupes: backend.Dedupes(s.Route, s.Request, s.Caller.Device)},
 		request:  o.store.SealRecord(s.Request, requestBinding(s.ID)),
 	}
 	p.Size = len(s.Request.Body) + len(s.Request.Target)

@@ -23,6 +23,9 @@ const (
 	// policyTTL is how long the backend's word on an origin is used without asking again. While it is down, that is for ever.
 	policyTTL     = time.Minute
 	policyTimeout = 2 * time.Second
+
+	// maxOrigin is the longest origin that is remembered. A host name has at most 253 bytes.
+	maxOrigin = 300
 )
 
 // ownHeaders are the request headers that the backend need not know of.
@@ -104,13 +107,15 @@ func (p *Proxy) policy(r *http.Request, origin string) corsPolicy {
 	if answer.asked = time.Now(); !isPreflight(r) {
 		answer.headers = policy.headers
 	}
-	p.policies.Set(origin, answer)
+	if len(origin) <= maxOrigin {
+		p.policies.Set(origin, answer)
+	}
 	return answer
 }
 
 // learnOrigin remembers an origin that a reply passing through allows, in case the backend goes down before it is asked.
 func (p *Proxy) learnOrigin(r *http.Request, reply http.Header) {
-	if origin := foreignOrigin(r); origin != "" && len(origin) <= 300 {
+	if origin := foreignOrigin(r); origin != "" && len(origin) <= maxOrigin {
 		if policy := policyIn(reply, origin); policy.origin != "" {
 			p.policies.SetIfAbsent(origin, policy)
 		}

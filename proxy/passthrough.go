@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/netip"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -39,6 +40,12 @@ func setForwarded(r *http.Request, trusted []config.Network) {
 	if len(r.Header["X-Forwarded-Proto"]) == 0 {
 		r.Header["X-Forwarded-Proto"] = values[2:]
 	}
+}
+
+// leavesBase reports whether dot segments would take a request to something else on the backend's host.
+func leavesBase(base, requested string) bool {
+	base = strings.TrimRight(base, "/")
+	return base != "" && !strings.HasPrefix(path.Clean(base+"/"+requested)+"/", path.Clean(base)+"/")
 }
 
 func (p *Proxy) passThrough(w http.ResponseWriter, r *http.Request) {
@@ -84,10 +91,10 @@ func (p *Proxy) roundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func (p *Proxy) logsOut(request *backend.Message) bool {
-	path, query, _ := strings.Cut(request.Target, "?")
+	rawPath, query, _ := strings.Cut(request.Target, "?")
 	logouts := p.Config.Load().Identity.Logout
 	for i := range logouts {
-		if _, ok := logouts[i].Matches(request.Method, path, query); ok {
+		if _, ok := logouts[i].Matches(request.Method, rawPath, query); ok {
 			return true
 		}
 	}

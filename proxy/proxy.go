@@ -116,6 +116,10 @@ func (p *Proxy) Settle(ctx context.Context) {
 // front takes every request that is meant for the backend.
 func (p *Proxy) front(w http.ResponseWriter, r *http.Request) {
 	cfg := p.Config.Load()
+	if leavesBase(cfg.Upstream.URL.Path, r.URL.Path) {
+		badRequest("bad_path", "the path leads out of the backend's base path").write(w)
+		return
+	}
 	if isPreflight(r) && cfg.Mode != config.ModeShadow &&
 		len(Candidates(cfg, r.Header.Get("Access-Control-Request-Method"), backend.Target(r))) > 0 && p.preflight(w, r) {
 		return

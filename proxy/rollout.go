@@ -2,35 +2,29 @@ package proxy
 
 import (
 	"cmp"
-	"context"
-	"time"
 
 	"github.com/postern/postern/config"
 	"github.com/postern/postern/outbox"
 )
 
-// askTimeout is how long a post that is to go direct waits to hear from Valkey.
-const askTimeout = time.Second
-
 // goesDirect reports whether a post is to pass through, because of the mode or because its room is not switched on.
 func (x *exchange) goesDirect(problem *Problem) bool {
 	switch {
-	case x.cfg.Mode == config.ModeShadow:
-		x.shadow(problem)
-		return true
 	case x.cfg.Mode == config.ModeQueue && (x.cfg.Rollout.All() || x.Room != "" && x.cfg.Rollout.Includes(x.Room)):
 		return false
 	case x.Room != "" && x.Store.Health().Err == nil && x.entangled():
 		return false
+	case x.cfg.Mode == config.ModeShadow:
+		x.shadow(problem)
 	}
 	x.Telemetry.Requests.Inc("direct")
 	return true
 }
 
 // entangled reports whether going direct could overtake a queued post, or double one that Postern has taken.
+// A Valkey that does not answer is down, and holds nothing back.
 func (x *exchange) entangled() bool {
-	ctx, cancel := context.WithTimeout(x.r.Context(), askTimeout)
-	defer cancel()
+	ctx := x.r.Context()
 	if busy, err := x.Outbox.Busy(ctx, x.Room); busy || err != nil || x.Key == "" {
 		return busy
 	}

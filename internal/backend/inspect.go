@@ -41,7 +41,7 @@ func (m *Message) CheckFields(selectors ...config.Selector) error {
 	for _, s := range selectors {
 		for _, f := range s {
 			if !m.unambiguous(f) {
-				return fmt.Errorf("%s is given twice, or in another letter case", f)
+				return fmt.Errorf("%s is given twice, or in another letter case or spelling", f)
 			}
 		}
 	}
@@ -58,7 +58,7 @@ func (m *Message) unambiguous(f config.Field) bool {
 		for _, source := range []config.Source{config.Query, config.Form} {
 			var names []string
 			for _, p := range m.pairs(source) {
-				if strings.EqualFold(p.name, f.Name) && len(values) > 0 && p.value != values[0] {
+				if alike(p.name, f.Name) && len(values) > 0 && p.value != values[0] {
 					return false
 				}
 				names = append(names, p.name)
@@ -68,7 +68,7 @@ func (m *Message) unambiguous(f config.Field) bool {
 					}
 				}
 			}
-			if !once(names, f.Name) {
+			if !once(names, f.Name, alike) {
 				return false
 			}
 		}
@@ -80,7 +80,7 @@ func (m *Message) unambiguous(f config.Field) bool {
 			}
 			var names []string
 			parent.ForEach(func(key, _ gjson.Result) bool { names = append(names, key.Str); return true })
-			if !once(names, strings.ReplaceAll(f.Name[step[0]:step[1]], `\`, "")) {
+			if !once(names, strings.ReplaceAll(f.Name[step[0]:step[1]], `\`, ""), strings.EqualFold) {
 				return false
 			}
 		}
@@ -92,10 +92,20 @@ func (m *Message) unambiguous(f config.Field) bool {
 var pathStep = regexp.MustCompile(`(\\.|[^.|\\])+`)
 
 // once reports whether name is among names at most once, and spelled just so.
-func once(names []string, name string) bool {
-	names = slices.DeleteFunc(names, func(n string) bool { return !strings.EqualFold(n, name) })
+func once(names []string, name string, same func(a, b string) bool) bool {
+	names = slices.DeleteFunc(names, func(n string) bool { return !same(n, name) })
 	return len(names) == 0 || len(names) == 1 && names[0] == name
 }
+
+// alike reports whether a backend may read a pair of the given name as the wanted one. PHP drops leading
+// spaces, turns dots and spaces into underscores, and lets name[…] overwrite name.
+func alike(given, wanted string) bool {
+	given, wanted = underscores.Replace(strings.TrimLeft(given, " ")), underscores.Replace(wanted)
+	list, _, _ := strings.Cut(given, "[")
+	return strings.EqualFold(given, wanted) || strings.EqualFold(list, wanted)
+}
+
+var underscores = strings.NewReplacer(".", "_", " ", "_")
 
 // Digest is the same for two requests that say the same, whatever they have in the ignored fields,
 // their headers, the spelling of their paths or their multipart boundaries.

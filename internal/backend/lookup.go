@@ -61,7 +61,7 @@ func (post Sought) among(items []gjson.Result, l *config.Lookup, sent *Message, 
 	for _, raw := range items {
 		item := &Message{Body: []byte(raw.Raw)}
 		id := item.Get(l.EventID)
-		anchored = anchored || id != "" && id == post.After
+		anchored = anchored || id != "" && id == post.After && l.Order != "any"
 		switch {
 		case len(l.Sender) > 0 && item.Get(l.Sender) != post.Sender:
 		case l.Content == nil && Unquote(item.Get(l.Key)) == Unquote(key):

@@ -43,10 +43,18 @@ func (b *Backend) Members(ctx context.Context, r *config.Recipients, room string
 	if len(r.Headers) > 0 {
 		caller = &Message{Host: caller.Host}
 	}
+	members, err := b.list(ctx, r, r.Request, room, caller)
+	if errors.Is(err, ErrRefused) && !r.Otherwise.IsZero() {
+		return b.list(ctx, r, r.Otherwise, room, caller)
+	}
+	return members, err
+}
+
+func (b *Backend) list(ctx context.Context, r *config.Recipients, ask config.Request, room string, caller *Message) ([]string, error) {
 	var members []string
 	seen := map[string]bool{}
 	for page, offset, cursor := 0, 0, ""; len(members) < maxMembers; page++ {
-		request, err := b.request(r.Request, map[string]string{"room": room}, caller)
+		request, err := b.request(ask, map[string]string{"room": room}, caller)
 		if err != nil {
 			return nil, err
 		}

@@ -70,10 +70,10 @@ func Prepare(route *config.Route, request *Message, id string) (out *Message, de
 	return out, dedupeKey
 }
 
-// Dedupes reports whether the backend will deduplicate a post.
-func Dedupes(route *config.Route, request *Message) bool {
+// Dedupes reports whether the backend will deduplicate a post from a device.
+func Dedupes(route *config.Route, request *Message, device string) bool {
 	dedupe := route.BackendDedupe
-	return dedupe != nil && (request.Get(dedupe.Key) != "" || request.Clone().Fill(dedupe.Key, "key") != "")
+	return dedupe.Covers(device) && (request.Get(dedupe.Key) != "" || request.Clone().Fill(dedupe.Key, "key") != "")
 }
 
 // AcceptsGzip reports whether a request allows a gzipped reply.
