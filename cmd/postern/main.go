@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -16,12 +17,15 @@ import (
 
 // cli lists the commands. Each has a file of its own.
 type cli struct {
+	Init  initCommand  `cmd:"" help:"Write a configuration file to begin with."`
+	Check checkCommand `cmd:"" help:"Test the configuration, Valkey and the backend. Posts nothing."`
 	Serve serveCommand `cmd:"" help:"Run the proxy."`
 	Demo  demoCommand  `cmd:"" help:"Try Postern in front of a small chat backend that can be made to fail."`
 	Drill drillCommand `cmd:"" help:"Break real replicas, Valkey and a backend under load, and check that no post is lost, doubled or reordered."`
 
 	Restored restoredCommand `cmd:"" help:"After a restore from backup, and before serving: treat every queued post as unsure."`
 
+	Schema  schemaCommand  `cmd:"" help:"Print the configuration's JSON Schema, for editors."`
 	Version versionCommand `cmd:"" help:"Name this build."`
 }
 
@@ -30,7 +34,7 @@ func main() {
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	command := kong.Parse(&cli{}, kong.Name("postern"), kong.ShortUsageOnError(), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.Description("Postern stands in front of a chat backend, and sees that each post arrives once and in order."),
-		kong.BindTo(ctx, (*context.Context)(nil)))
+		kong.Vars{"presets": strings.Join(config.Presets(), ", ")}, kong.BindTo(ctx, (*context.Context)(nil)))
 	if err := command.Run(); err != nil {
 		fmt.Fprintln(os.Stderr, "postern:", err)
 		os.Exit(1)

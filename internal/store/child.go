@@ -40,13 +40,20 @@ func socketPath(cfg *config.Config) string {
 	return filepath.Join(string(cfg.DataDir), "valkey", "valkey.sock")
 }
 
+func findServer() (string, error) {
+	for _, name := range []string{"valkey-server", "redis-server"} {
+		if program, err := exec.LookPath(name); err == nil {
+			return program, nil
+		}
+	}
+	return "", errors.New(noServer)
+}
+
 func newChild(cfg *config.Config, log *slog.Logger) (*child, error) {
 	c := &child{socket: socketPath(cfg), dir: filepath.Dir(socketPath(cfg)), maxMemory: cfg.Valkey.MaxMemory, log: log}
 	var err error
-	if c.program, err = exec.LookPath("valkey-server"); err != nil {
-		if c.program, err = exec.LookPath("redis-server"); err != nil {
-			return nil, errors.New(noServer)
-		}
+	if c.program, err = findServer(); err != nil {
+		return nil, err
 	}
 	if err := os.MkdirAll(c.dir, 0o700); err != nil {
 		return nil, fmt.Errorf("data_dir: %w", err)

@@ -36,11 +36,7 @@ func (s *Store) checkData(ctx context.Context) error {
 			return err
 		}
 	}
-	if format := Atoi(meta["format"]); format > Format {
-		return fmt.Errorf("%w: it holds data of format %d, and this Postern reads up to format %d. Run the newer Postern that wrote it",
-			ErrUnfit, format, Format)
-	}
-	key, err := s.checkSecrets(meta)
+	key, err := s.checkMeta(meta)
 	if err != nil {
 		return err
 	}
@@ -49,8 +45,12 @@ func (s *Store) checkData(ctx context.Context) error {
 	return err
 }
 
-// checkSecrets opens the hashing key, and refuses to go on without a secret that may still seal something.
-func (s *Store) checkSecrets(meta map[string]string) (key []byte, err error) {
+// checkMeta opens the hashing key. It refuses a newer format, and to go on without a secret that may still seal something.
+func (s *Store) checkMeta(meta map[string]string) (key []byte, err error) {
+	if format := Atoi(meta["format"]); format > Format {
+		return nil, fmt.Errorf("%w: it holds data of format %d, and this Postern reads up to format %d. Run the newer Postern that wrote it",
+			ErrUnfit, format, Format)
+	}
 	for _, secret := range s.secrets {
 		if opened, err := s.Open([]byte(meta["key:"+hex.EncodeToString(secret.id)]), "hashing key"); err == nil {
 			key = opened
