@@ -21,6 +21,25 @@ demo: valkey build
 test: valkey
 	go test -race -count=1 -parallel=6 ./...
 
+# A short drill on each topology, each with another kind of backend.
+.PHONY: drill
+drill: valkey build
+	bin/postern drill --posts 5000 --faults 9 --seed 1 --topology single --backend plain
+	bin/postern drill --posts 5000 --faults 9 --seed 1 --topology sentinel --backend lookup
+	bin/postern drill --posts 5000 --faults 9 --seed 1 --topology cluster --backend dedupe
+
+# A million posts and 216 faults, over every topology and kind of backend.
+.PHONY: drill-long
+drill-long: valkey build
+	for topology in single sentinel cluster; do for backend in dedupe lookup plain; do \
+		bin/postern drill --posts 112000 --faults 24 --topology $$topology --backend $$backend || exit; \
+	done; done
+
+# Breaks Postern's safeguards in turn, to show that the drill notices.
+.PHONY: drill-mutants
+drill-mutants: valkey
+	sh internal/scripts/drill-mutants.sh
+
 .PHONY: lint
 lint: $(LINT)
 	$(LINT) run

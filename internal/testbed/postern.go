@@ -79,6 +79,10 @@ func NewReplica(binary, dir, config string, env ...string) (r *Replica, err erro
 	if err := r.Configure(config); err != nil {
 		return nil, err
 	}
+	// A Postern that runs its own Valkey looks only on PATH.
+	if server, err := ValkeyBinary(); err == nil {
+		env = append([]string{"PATH=" + os.Getenv("PATH") + string(os.PathListSeparator) + filepath.Dir(server)}, env...)
+	}
 	r.Process, err = NewProcess(filepath.Join(dir, "log"), []string{binary, "serve", "--config", r.ConfigFile}, env, r.Ready)
 	return r, err
 }
