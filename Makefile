@@ -40,9 +40,31 @@ drill-long: valkey build
 drill-mutants: valkey
 	sh internal/scripts/drill-mutants.sh
 
+# Postern with other people's servers and clients. Dendrite needs a C compiler, and about two minutes, once.
+# ntfy and Node 22 come from conda-forge unless they are on PATH.
+REAL := internal/e2e/real
+REAL_PATH := PATH="$(TOOLS)/dendrite:$(TOOLS)/node/bin:$(TOOLS)/ntfy/bin:$(PATH)"
+
+.PHONY: test-real
+test-real: valkey build $(TOOLS)/dendrite/dendrite $(REAL)/node_modules/.package-lock.json
+	@$(REAL_PATH); ntfy serve --help >/dev/null 2>&1 || sh internal/scripts/get-from-conda.sh "$(TOOLS)/ntfy" ntfy
+	cd $(REAL) && $(REAL_PATH) go test -count=1 -parallel=8 .
+
+$(TOOLS)/dendrite/dendrite:
+	cd $(REAL)/dendrite && GOWORK=off GOBIN="$(@D)" go install tool
+
+$(REAL)/node_modules/.package-lock.json: $(REAL)/package-lock.json | node22
+	cd $(REAL) && $(REAL_PATH) npm ci --ignore-scripts --no-audit --no-fund
+
+.PHONY: node22
+node22:
+	@$(REAL_PATH); node -e 'process.exit(+(parseInt(process.versions.node) < 22))' 2>/dev/null || \
+		sh internal/scripts/get-from-conda.sh "$(TOOLS)/node" 'nodejs>=22'
+
 .PHONY: lint
 lint: $(LINT)
 	$(LINT) run
+	cd $(REAL) && $(LINT) run
 	cd internal/bench && GOOS=linux $(LINT) run
 
 # The browser client needs Node 20 or later. Its bundles are committed, so nothing else does.
