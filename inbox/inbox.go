@@ -9,10 +9,9 @@ import (
 	"embed"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/postern/postern/config"
 	"github.com/postern/postern/internal/backend"
+	"github.com/postern/postern/internal/cache"
 	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/telemetry"
 	"github.com/postern/postern/presence"
@@ -36,16 +35,12 @@ type Inbox struct {
 	presence *presence.Presence
 	t        *telemetry.Telemetry
 
-	rosters *otter.Cache[string, []string] // see Roster
+	rosters *cache.Cache[string, []string] // see Roster
 }
 
 // New returns an Inbox.
 func New(cfg *config.Live, s *store.Store, b *backend.Backend, p *presence.Presence, t *telemetry.Telemetry) *Inbox {
-	return &Inbox{cfg: cfg, store: s, backend: b, presence: p, t: t, rosters: otter.Must(&otter.Options[string, []string]{
-		MaximumWeight:    1 << 20,
-		Weigher:          func(_ string, members []string) uint32 { return uint32(len(members)) + 8 }, //nolint:gosec // lists are bounded
-		ExpiryCalculator: otter.ExpiryWriting[string, []string](time.Second),
-	})}
+	return &Inbox{cfg: cfg, store: s, backend: b, presence: p, t: t, rosters: cache.New[string](1<<20, time.Second, func(members []string) int { return len(members) + 8 })}
 }
 
 // The keys. A user's are in the user's shard, and a room's member list in the room's.

@@ -7,9 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/postern/postern/internal/backend"
+	"github.com/postern/postern/internal/cache"
 	"github.com/postern/postern/internal/store"
 )
 
@@ -125,11 +124,11 @@ func (in *Inbox) ask(ctx context.Context, room string, events []Event) ([]string
 
 // Roster returns the last known list of a room's members, sorted, or nil. It may be a second old. Do not change it.
 func (in *Inbox) Roster(ctx context.Context, room string) ([]string, error) {
-	return in.rosters.Get(ctx, room, otter.LoaderFunc[string, []string](func(ctx context.Context, room string) (members []string, err error) {
+	return cache.Load(in.rosters, room, func() (members []string, err error) {
 		reply, err := in.store.Do(ctx, "HGET", membersKey(room), "list")
 		if list := store.Strings(reply)[0]; list != "" {
 			err = store.Decode([]byte(list), &members)
 		}
 		return members, err
-	}))
+	})
 }

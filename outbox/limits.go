@@ -7,9 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/postern/postern/config"
+	"github.com/postern/postern/internal/cache"
 	"github.com/postern/postern/internal/store"
 )
 
@@ -32,9 +31,9 @@ type senderLoad struct {
 }
 
 func (o *Outbox) senderLoad(ctx context.Context, sender string) *senderLoad {
-	load, ok := o.loads.GetIfPresent(sender)
+	load, ok := o.loads.Get(sender)
 	if !ok {
-		load, _ = o.loads.SetIfAbsent(sender, &senderLoad{})
+		load = o.loads.SetIfAbsent(sender, &senderLoad{})
 	}
 	limits := &o.cfg.Load().Limits
 	if posts, bytes := load.outside(-1); 2*posts < int64(limits.SenderQueue) && 2*bytes < int64(limits.SenderBytes) {
@@ -83,7 +82,7 @@ type member struct{ room, user string }
 // belongs reports whether a user is on the room's last known list, or has lately had a post delivered there.
 func (o *Outbox) belongs(m member, roster []string) bool {
 	_, listed := slices.BinarySearch(roster, m.user)
-	_, regular := o.regulars.GetIfPresent(m)
+	_, regular := o.regulars.Get(m)
 	return listed || regular
 }
 
@@ -94,17 +93,17 @@ func (o *Outbox) headroom(ctx context.Context, p *Post) int {
 	if !o.belongs(member{p.Room, p.Sender}, roster) {
 		return 0
 	}
-	strangers, _ := o.headrooms.Get(ctx, p.Room, otter.LoaderFunc[string, int](func(ctx context.Context, room string) (n int, err error) {
-		reply, err := o.store.Eval(ctx, sendersScript, []string{store.ShardOf(room).Key(postLine.stream + room)})
+	strangers, _ := cache.Load(o.headrooms, p.Room, func() (n int, err error) {
+		reply, err := o.store.Eval(ctx, sendersScript, []string{store.ShardOf(p.Room).Key(postLine.stream + p.Room)})
 		if err != nil {
 			return 0, err
 		}
 		for pair := range slices.Chunk(store.Strings(reply), 2) {
-			if !o.belongs(member{room, pair[0]}, roster) {
+			if !o.belongs(member{p.Room, pair[0]}, roster) {
 				n += int(store.Atoi(pair[1]))
 			}
 		}
 		return n, nil
-	}))
+	})
 	return strangers
 }

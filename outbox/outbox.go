@@ -6,12 +6,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/maypok86/otter/v2"
 	"golang.org/x/time/rate"
 
 	"github.com/postern/postern/config"
 	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/internal/backend"
+	"github.com/postern/postern/internal/cache"
 	"github.com/postern/postern/internal/identity"
 	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/telemetry"
@@ -40,10 +40,10 @@ type Outbox struct {
 	posts, events *line
 	attempts      *gate // requests in flight to the backend
 	waiters       waiters
-	loads         *otter.Cache[string, *senderLoad]
-	regulars      *otter.Cache[member, struct{}] // who has lately had a post delivered where
-	headrooms     *otter.Cache[string, int]
-	streaks       *otter.Cache[member, streak]
+	loads         *cache.Cache[string, *senderLoad]
+	regulars      *cache.Cache[member, struct{}] // who has lately had a post delivered where
+	headrooms     *cache.Cache[string, int]
+	streaks       *cache.Cache[member, streak]
 	streaking     sync.Mutex // held while a streak is read and then written
 
 	complaints rate.Sometimes
@@ -65,10 +65,10 @@ func New(cfg *config.Live, s *store.Store, b *backend.Backend, v *identity.Verif
 		return overbooking * b.Window()
 	})
 	o.events = newLine(o, eventLine, o.fanout, func() int { return fanouts })
-	o.loads = otter.Must(&otter.Options[string, *senderLoad]{MaximumSize: 20_000})
-	o.regulars = otter.Must(&otter.Options[member, struct{}]{MaximumSize: 50_000})
-	o.headrooms = otter.Must(&otter.Options[string, int]{MaximumSize: 1000, ExpiryCalculator: otter.ExpiryWriting[string, int](time.Second)})
-	o.streaks = otter.Must(&otter.Options[member, streak]{MaximumSize: 10_000, ExpiryCalculator: otter.ExpiryWriting[member, streak](5 * time.Minute)})
+	o.loads = cache.New[string, *senderLoad](20_000, 0, nil)
+	o.regulars = cache.New[member, struct{}](50_000, 0, nil)
+	o.headrooms = cache.New[string, int](1000, time.Second, nil)
+	o.streaks = cache.New[member, streak](10_000, 5*time.Minute, nil)
 	b.Changed = func() { o.attempts.admit(); o.posts.turns.admit() }
 	s.Handle(store.TopicEnded, func(id []byte) { o.waiters.tell(string(id), nil) })
 	o.observe()

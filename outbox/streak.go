@@ -22,17 +22,17 @@ type streak struct {
 func (o *Outbox) noteStreak(p *Post) {
 	here, everywhere := member{p.Room, p.Sender}, member{"", p.Sender}
 	if p.State != Unknown || p.Faults == 0 {
-		if o.streaks.EstimatedSize() > 0 && (p.State == Delivered || p.Reason == ReasonRefused) {
-			o.streaks.Invalidate(here)
-			o.streaks.Invalidate(everywhere)
+		if o.streaks.Len() > 0 && (p.State == Delivered || p.Reason == ReasonRefused) {
+			o.streaks.Delete(here)
+			o.streaks.Delete(everywhere)
 		}
 		return
 	}
 	backoff, now := o.cfg.Load().Delivery.Backoff, store.Now()
 	o.streaking.Lock()
 	defer o.streaking.Unlock()
-	room, _ := o.streaks.GetIfPresent(here)
-	all, _ := o.streaks.GetIfPresent(everywhere)
+	room, _ := o.streaks.Get(here)
+	all, _ := o.streaks.Get(everywhere)
 	if room.count == 0 || all.count >= manyRooms {
 		all.count++
 		all.until = now.Add(backoff.After(all.count - manyRooms + 1))
@@ -44,18 +44,18 @@ func (o *Outbox) noteStreak(p *Post) {
 // paced reports whether a post that is ready to be sent must first wait out its sender's streak, and tells the
 // turn for how long. Of a sender who fails everywhere, it lets one post go for each pause.
 func (o *Outbox) paced(t *turn) bool {
-	if o.streaks.EstimatedSize() == 0 {
+	if o.streaks.Len() == 0 {
 		return false
 	}
 	here, everywhere, now := member{t.post.Room, t.post.Sender}, member{"", t.post.Sender}, store.Now()
 	o.streaking.Lock()
 	defer o.streaking.Unlock()
-	if room, _ := o.streaks.GetIfPresent(here); room.until > now {
+	if room, _ := o.streaks.Get(here); room.until > now {
 		t.notBefore, t.owed, room.took = room.until, room.took, 0
 		o.streaks.Set(here, room)
 		return true
 	}
-	all, _ := o.streaks.GetIfPresent(everywhere)
+	all, _ := o.streaks.Get(everywhere)
 	if all.count < manyRooms {
 		return false
 	}

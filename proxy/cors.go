@@ -66,7 +66,7 @@ func (p *Proxy) knownPolicy(origin string) (policy corsPolicy, fresh bool) {
 	if slices.Contains(listed, origin) {
 		return corsPolicy{origin: origin, credentials: true}, true
 	}
-	policy, _ = p.policies.GetIfPresent(origin)
+	policy, _ = p.policies.Get(origin)
 	if policy.origin == "" && slices.Contains(listed, "*") {
 		return corsPolicy{origin: "*"}, true
 	}

@@ -13,13 +13,13 @@ import (
 	"time"
 
 	"github.com/labstack/echo/v4"
-	"github.com/maypok86/otter/v2"
 	"golang.org/x/time/rate"
 
 	"github.com/postern/postern/client"
 	"github.com/postern/postern/config"
 	"github.com/postern/postern/inbox"
 	"github.com/postern/postern/internal/backend"
+	"github.com/postern/postern/internal/cache"
 	"github.com/postern/postern/internal/identity"
 	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/telemetry"
@@ -48,7 +48,7 @@ type Proxy struct {
 
 	echo     *echo.Echo
 	reverse  *httputil.ReverseProxy
-	policies *otter.Cache[string, corsPolicy] // by origin
+	policies *cache.Cache[string, corsPolicy] // by origin
 	buffered atomic.Int64                     // bytes of posts in memory
 	posting  atomic.Int64                     // posts that have not been answered
 
@@ -63,7 +63,7 @@ type Proxy struct {
 
 // New returns a Proxy.
 func New(parts Parts) *Proxy {
-	p := &Proxy{Parts: parts, echo: echo.New(), policies: otter.Must(&otter.Options[string, corsPolicy]{MaximumSize: 1024})}
+	p := &Proxy{Parts: parts, echo: echo.New(), policies: cache.New[string, corsPolicy](1024, 0, nil)}
 	p.draining, p.drain = context.WithCancel(context.Background())
 	p.complaints.Interval = 10 * time.Second
 	p.reverse = p.newReverseProxy()

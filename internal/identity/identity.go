@@ -12,12 +12,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/maypok86/otter/v2"
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/postern/postern/config"
 	"github.com/postern/postern/internal/backend"
+	"github.com/postern/postern/internal/cache"
 	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/telemetry"
 )
@@ -70,7 +70,7 @@ type Verifier struct {
 	backend *backend.Backend
 	t       *telemetry.Telemetry
 
-	cache   *otter.Cache[string, check]
+	cache   *cache.Cache[string, check]
 	flights singleflight.Group
 	slots   *semaphore.Weighted
 	limit   int64
@@ -84,13 +84,13 @@ func New(cfg *config.Live, s *store.Store, b *backend.Backend, t *telemetry.Tele
 	limit := int64(cfg.Load().Limits.IdentityChecks)
 	v := &Verifier{
 		cfg: cfg, store: s, backend: b, t: t, slots: semaphore.NewWeighted(limit), limit: limit, chores: make(chan func(context.Context), 1024),
-		cache: otter.Must(&otter.Options[string, check]{MaximumWeight: cacheBytes, Weigher: func(_ string, c check) uint32 {
+		cache: cache.New[string](cacheBytes, 0, func(c check) int {
 			size := 200 + len(c.User) + len(c.Device)
 			if c.rejection != nil {
 				size += 500 + len(c.rejection.Body)
 			}
-			return uint32(size) //nolint:gosec // replies are bounded
-		}}),
+			return size
+		}),
 	}
 	s.Handle(store.TopicForget, func(hash []byte) { v.drop(string(hash)) })
 	return v
@@ -130,7 +130,7 @@ func (v *Verifier) Identify(ctx context.Context, request *backend.Message) (Iden
 	if !cfg.Named() {
 		return Identity{User: base64.RawURLEncoding.EncodeToString([]byte(hash))}, nil
 	}
-	known, _ := v.cache.GetIfPresent(hash)
+	known, _ := v.cache.Get(hash)
 	if !v.current(known) {
 		if known, err = v.renew(ctx, hash, request, known); err != nil {
 			return Identity{}, err
@@ -185,7 +185,7 @@ func (v *Verifier) renew(ctx context.Context, hash string, request *backend.Mess
 }
 
 func (v *Verifier) ask(ctx context.Context, hash string, caller *backend.Message) (check, error) {
-	if known, _ := v.cache.GetIfPresent(hash); v.current(known) { // a flight has just ended
+	if known, _ := v.cache.Get(hash); v.current(known) { // a flight has just ended
 		return known, nil
 	}
 	defer v.pending.Add(-1)
@@ -232,7 +232,7 @@ func (v *Verifier) Warm(request *backend.Message) {
 	if !given || err != nil {
 		return
 	}
-	known, ok := v.cache.GetIfPresent(hash)
+	known, ok := v.cache.Get(hash)
 	if ok && (known.age() < min(warmAfter, cfg.Stale.Duration/2) && known.User != "" || known.age() < cfg.TTL.Duration) {
 		return
 	}
@@ -263,7 +263,7 @@ func (v *Verifier) Forget(ctx context.Context, request *backend.Message) {
 
 func (v *Verifier) drop(hash string) {
 	v.forgets.Add(1)
-	v.cache.Invalidate(hash)
+	v.cache.Delete(hash)
 }
 
 // hash also reports whether the request has any credentials.
