@@ -158,7 +158,9 @@ func (o *Outbox) send(t *turn, p *Post) *attempt {
 // traceAttempt records the wait that is now over, and starts the attempt's span.
 func (o *Outbox) traceAttempt(t *turn, p *Post) (context.Context, trace.Span) {
 	ctx, last := p.Trace.Into(t.ctx), p.Last()
-	_, queue := o.t.Tracer.Start(ctx, "queue", trace.WithTimestamp(max(p.Queued, last.At+store.Millis(last.TookMS)).Time()))
+	// Stored times are rounded down, and a span that starts before its parent reads as clock skew.
+	waited := max(time.Since((max(p.Queued, last.At+store.Millis(last.TookMS)) + 1).Time()), 0)
+	_, queue := o.t.Tracer.Start(ctx, "queue", trace.WithTimestamp(time.Now().Add(-waited)))
 	telemetry.Describe(queue, "queue", p.ID, p.Room)
 	queue.End()
 	ctx, span := o.t.Tracer.Start(ctx, "forward", trace.WithSpanKind(trace.SpanKindClient))
