@@ -9,9 +9,12 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/postern/postern/internal/bench/rig"
 )
@@ -34,25 +37,44 @@ func main() {
 	flag.BoolVar(&o.wide, "wide", false, "measure Postern alone, at two sizes")
 	flag.StringVar(&o.only, "only", "", "names, with commas between; default all\nrows: "+names(rows)+"\nwith -wide: "+names(items))
 	flag.IntVar(&o.runs, "runs", 3, "runs of each row, without -wide")
-	flag.Float64Var(&o.scale, "scale", 1, "multiplies the length of each workload, without -wide")
+	flag.Float64Var(&o.scale, "scale", 1, "multiplies the length of each workload; below 1, for a quick try")
 	flag.StringVar(&o.size, "size", "both", "usual, large or both, with -wide")
 	flag.Parse()
 	log.SetFlags(0)
 
-	inside, status, err := rig.Isolate(context.Background())
-	if inside && err == nil {
-		err = o.run()
+	if !rig.Isolated() {
+		os.Exit(o.supervise())
 	}
-	if err != nil {
+	if err := o.run(); err != nil {
 		log.Fatal("bench: ", err)
 	}
-	os.Exit(status)
+}
+
+// supervise runs the benchmark in isolation, and removes its files even if it is interrupted.
+func (o options) supervise() (status int) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	defer os.RemoveAll(o.scratch(os.Getpid()))
+	status, err := rig.Isolate(ctx)
+	if err != nil {
+		log.Println("bench:", err)
+		return 1
+	}
+	return status
+}
+
+func (o options) scratch(supervisor int) string {
+	return filepath.Join(o.paths.Data, "bench-"+strconv.Itoa(supervisor))
 }
 
 func (o options) run() (err error) {
 	if flag.NArg() > 0 || o.runs < 1 || o.scale <= 0 || !slices.Contains([]string{"usual", "large", "both"}, o.size) {
 		return errors.New("-runs and -scale must be positive, -size is usual, large or both, and there are no other arguments")
 	}
+	if err := rig.RaiseLoopback(); err != nil {
+		return err
+	}
+	o.paths.Data = o.scratch(os.Getppid())
 	for _, path := range []*string{&o.paths.Postern, &o.paths.Peers, &o.paths.Data} {
 		if *path, err = filepath.Abs(*path); err != nil {
 			return err

@@ -26,6 +26,7 @@ var items = []item{
 	{"reconnect", "sockets", [2]int{1000, 10_000}, reconnect},
 	{"sync", "rows in an inbox", [2]int{1000, 10_000}, syncPages},
 	{"startup", "queued posts", [2]int{10_000, 100_000}, startUp},
+	{"operator", "queued posts", [2]int{10_000, 100_000}, operate},
 	{"idle", "sockets", [2]int{1000, 10_000}, idle},
 	{"topology", "senders who wait", [2]int{32, 320}, topologies},
 	{"calls", "posts a second in each room", [2]int{2, 20}, backendCalls},
@@ -66,7 +67,7 @@ func (o options) goWide() error {
 		table = append(table, lines...)
 	}
 
-	fmt.Println(machine, "One run of each.")
+	fmt.Printf("%s One run of each, at scale %g.\n", machine, o.scale)
 	printHead("Item", "Usual", "Large")
 	for _, line := range table {
 		printRow(line...)

@@ -10,7 +10,7 @@ import (
 // outage returns a plan of ten posts in each room and a hundred for each sender, and takes the backend
 // down. The senders have been seen before that, as they must be to post in an outage.
 func (t *trial) outage(p *rig.Postern, posts int) *load.Run {
-	run := t.Backend.Expect(load.Plan{Name: measured, Rooms: posts / 10, Senders: posts / 100, Posts: 10, Connections: 256, Async: true})
+	run := t.Backend.Expect(load.Plan{Name: measured, Rooms: t.scaled(posts / 10), Senders: t.scaled(posts / 100), Posts: 10, Connections: 256, Async: true})
 	t.Check(load.Each(run.Senders, 32, func(i int) error {
 		_, err := p.Inbox(run.User(i))
 		return err
@@ -29,6 +29,7 @@ func (t *trial) queue(run *load.Run, p *rig.Postern) load.Sent {
 func drain(t *trial, posts int) {
 	p, v := t.postern(rig.Options{})
 	run := t.outage(p, posts)
+	posts = run.Total()
 	before := v.Memory()
 	sent := t.queue(run, p)
 	t.note("queueing, posts/s", float64(posts)/sent.End.Sub(sent.Start).Seconds())
@@ -66,7 +67,7 @@ func startUp(t *trial, posts int) {
 		t.queue(run, p)
 		p.Stop()
 		t.noteTime(c.name+", with the backlog", timed(1, 0, start)[0])
-		p.AwaitDepth(posts)
+		p.AwaitDepth(run.Total())
 		p.Stop()
 	}
 }

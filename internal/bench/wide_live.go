@@ -33,7 +33,7 @@ func (t *trial) postToHint(p *rig.Postern, run *load.Run, number int, sockets []
 
 func hints(t *trial, count int) {
 	p, _ := t.postern(rig.Options{FanOut: true})
-	run := t.Backend.Expect(load.Teams(measured, 700, 1, 1)) // long enough for heartbeats to begin
+	run := t.Backend.Expect(load.Teams(measured, t.scaled(700), 1, 1)) // long enough for heartbeats to begin
 	sockets := t.online(p, run.Plan, count)
 	hinted, _ := t.postToHint(p, run, 0, sockets)
 	t.noteLatency("post to hint", hinted)
@@ -77,7 +77,7 @@ func reconnect(t *trial, count int) {
 
 // bigNeighbour times quiet rooms alone, and then beside a room that gets a post as soon as its last has fanned out.
 func bigNeighbour(t *trial, members int) {
-	const rooms = 300
+	rooms := t.scaled(300)
 	p, _ := t.postern(rig.Options{FanOut: true})
 	quiet := t.Backend.Expect(load.Teams("quiet", rooms, 1, 2))
 	sockets := t.online(p, quiet.Plan, rooms)

@@ -22,27 +22,27 @@ func (t *trial) stretch(plan load.Plan) delivery {
 // largeBodies sends 256 MiB at either size.
 func largeBodies(t *trial, kibibytes int) {
 	const senders = 32
-	d := t.stretch(load.Plan{Name: measured, Rooms: senders, Senders: senders, Posts: 256 << 10 / kibibytes / senders, Size: kibibytes << 10})
+	d := t.stretch(load.Plan{Name: measured, Rooms: senders, Senders: senders, Posts: t.scaled(256 << 10 / kibibytes / senders), Size: kibibytes << 10})
 	t.note("MB/s", d.rate()*float64(d.Size)/megabyte)
 }
 
 func slowBackend(t *trial, milliseconds int) {
 	const concurrency = 256 // delivery.concurrency
 	delay := time.Duration(milliseconds) * time.Millisecond
-	t.stretch(load.Plan{Name: measured, Rooms: 1024, Senders: 256, Posts: 1000 / milliseconds, Async: true, Delay: delay})
+	t.stretch(load.Plan{Name: measured, Rooms: 1024, Senders: 256, Posts: t.scaled(1000 / milliseconds), Async: true, Delay: delay})
 	t.note("the most that 256 attempts in flight allow, posts/s", concurrency/delay.Seconds())
 }
 
 func crowdedRoom(t *trial, senders int) {
-	t.stretch(load.Plan{Name: measured, Rooms: 1, Senders: senders, Posts: 6000 / senders})
+	t.stretch(load.Plan{Name: measured, Rooms: 1, Senders: senders, Posts: t.scaled(6000 / senders)})
 }
 
 func manyRooms(t *trial, rooms int) {
-	t.stretch(load.Plan{Name: measured, Rooms: rooms, Senders: 256, Posts: 2, Async: true})
+	t.stretch(load.Plan{Name: measured, Rooms: t.scaled(rooms), Senders: 256, Posts: 2, Async: true})
 }
 
 func topologies(t *trial, senders int) {
-	plan := load.Plan{Name: measured, Rooms: 4 * senders, Senders: senders, Posts: 16_000 / (4 * senders)}
+	plan := load.Plan{Name: measured, Rooms: 4 * senders, Senders: senders, Posts: t.scaled(16_000 / (4 * senders))}
 	for _, c := range []struct {
 		name     string
 		valkey   func(*rig.Rig) string
@@ -73,7 +73,7 @@ func singleServer(r *rig.Rig) string { return r.Valkey().URL() }
 func backendCalls(t *trial, perSecond int) {
 	const rooms, members, seconds = 50, 10, 10
 	p, v := t.postern(rig.Options{FanOut: true})
-	spent, plan := t.meter(p, v), asyncTeams(measured, rooms, members, perSecond*seconds)
+	spent, plan := t.meter(p, v), asyncTeams(measured, rooms, members, t.scaled(perSecond*seconds))
 	plan.Pause = time.Second / time.Duration(perSecond)
 	d := t.deliver(plan, p.Addr)
 	p.AwaitRows(plan.Total() * members)

@@ -2,14 +2,17 @@ package rig
 
 import (
 	"fmt"
+	"os/exec"
 
 	"github.com/postern/postern/internal/bench/load"
 )
 
+const token = "for-benchmarks-only"
+
 // posternConfig describes the backend, and leaves every setting at its default.
 const posternConfig = `
 listen: %s
-admin: {listen: %q}
+admin: {listen: %q, token: ` + token + `}
 data_dir: data
 secrets: [for-benchmarks-only-0123456789abcdef]
 valkey: {url: %q}
@@ -68,6 +71,20 @@ func (r *Rig) Postern(o Options) *Postern {
 	return p
 }
 
+// Get returns a page of the admin listener.
+func (p *Postern) Get(path string) []byte {
+	body, err := load.Call("http://"+p.admin+path, "Bearer "+token, nil)
+	p.rig.Check(err)
+	return body
+}
+
+// Command runs one of the operator's commands against this replica.
+func (p *Postern) Command(args ...string) {
+	if output, err := exec.Command(p.rig.paths.Postern, append(args, "--config", p.config)...).CombinedOutput(); err != nil {
+		p.rig.Check(fmt.Errorf("postern %s: %w: %.2000s", args, err, output))
+	}
+}
+
 // awaitMetric waits until a series has a value.
 func (p *Postern) awaitMetric(name string, want int) {
 	p.await(func() error {
@@ -95,3 +112,6 @@ func (p *Postern) AwaitDepth(count int) { p.awaitMetric("postern_outbox_depth", 
 
 // AwaitOutage waits until it has seen that the backend is down.
 func (p *Postern) AwaitOutage() { p.awaitMetric("postern_backend_up", 0) }
+
+// AwaitFailed waits until so many posts are listed as failed.
+func (p *Postern) AwaitFailed(count int) { p.awaitMetric("postern_outbox_failed", count) }
