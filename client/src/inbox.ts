@@ -7,6 +7,9 @@ import type { InboxOptions, Row, Settings } from "./types.js";
 /** Short of the 30 s after which many proxies cut an idle request. */
 const POLL_SECONDS = 25;
 
+/** The rest after reading rows. In a busy room it makes one request and one write serve many. */
+const GATHER = 250;
+
 interface Page {
   rows: Row[];
   cursor: string;
@@ -89,6 +92,7 @@ export class Inbox {
 
     this.#caughtUp = !page.more && stop < 0;
     if (!this.#caughtUp) return 0;
+    if (rows.length > 0) await new Promise((resolve) => setTimeout(resolve, GATHER));
     // A replica that is shutting down ends each long poll at once, and empty.
     if (polling()) return wait && rows.length === 0 ? this.#settings.backoff.min : 0;
     return this.#subscribed ? UNTIL_WOKEN : POLL_SECONDS * 1000;

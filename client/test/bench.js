@@ -5,7 +5,7 @@ import { openDemo, startDemo } from "./support/demo.js";
 import { shareChromium } from "./support/process.js";
 
 const chromium = shareChromium();
-const SLOW = { timeout: 170_000, polling: 100 };
+const SLOW = { timeout: 170_000, polling: 250 };
 
 /** Runs in the page: records how long the main thread was kept from each frame. */
 function watchFrames() {
@@ -54,8 +54,8 @@ test("1,000 queued messages", async (t) => {
   await flip("Take Dispatch offline", true);
   await measure("write 1,000 offline", page, async () => {
     await dispatch.pane.getByRole("button", { name: "Cancel that" }).evaluate(async (button) => {
-      for (let i = 0; i < 1000; i++) {
-        button.click();
+      for (let i = 0; i < 100; i++) {
+        for (let j = 0; j < 10; j++) button.click();
         await new Promise((resolve) => setTimeout(resolve));
       }
     });
