@@ -52,7 +52,7 @@ func (b *Backend) Members(ctx context.Context, r *config.Recipients, room string
 
 func (b *Backend) list(ctx context.Context, r *config.Recipients, ask config.Request, room string, caller *Message) ([]string, error) {
 	var members []string
-	seen := map[string]bool{}
+	seen, visited := map[string]bool{}, map[string]bool{"": true}
 	for page, offset, cursor := 0, 0, ""; len(members) < maxMembers; page++ {
 		request, err := b.request(ask, map[string]string{"room": room}, caller)
 		if err != nil {
@@ -86,11 +86,10 @@ func (b *Backend) list(ctx context.Context, r *config.Recipients, ask config.Req
 		case p == nil:
 			return members, nil
 		case len(p.Cursor) > 0: // a page before the last may be short, or empty
-			next := reply.Get(p.Next)
-			if next == "" || next == cursor {
+			if cursor = reply.Get(p.Next); visited[cursor] {
 				return members, nil
 			}
-			cursor = next
+			visited[cursor] = true
 		case len(users) < p.Size || len(members) == known:
 			return members, nil
 		}
