@@ -7,11 +7,15 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/postern/postern/internal/e2e"
 	"github.com/postern/postern/internal/testbed"
 )
 
 // leastRights are the ACL rules that the manual gives for Postern's user.
-const leastRights = "~* &* +@all -@dangerous +info +role +config|get"
+func leastRights(t *testing.T) string {
+	rules, _ := e2e.ManualRights(t)
+	return rules
+}
 
 // secured is the valkey section for a Store with TLS and ACLs.
 func secured(store *testbed.Store) string {
@@ -24,7 +28,7 @@ func onEachFailoverTopology(t *testing.T, test func(*site, *testbed.Store)) {
 	for _, topology := range []testbed.Topology{testbed.Sentinel, testbed.Cluster} {
 		t.Run(string(topology), func(t *testing.T) {
 			t.Parallel()
-			store := testbed.ValkeyWith(t, testbed.ValkeyOptions{Topology: topology, TLS: true, ACL: leastRights})
+			store := testbed.ValkeyWith(t, testbed.ValkeyOptions{Topology: topology, TLS: true, ACL: leastRights(t)})
 			test(startSite(t, secured(store)), store)
 		})
 	}
@@ -148,7 +152,7 @@ func TestMinReplicasSaysHowManyValkeyReplicasMayBeMissing(t *testing.T) {
 
 func TestPostsRowsAndHintsFollowTheirSlots(t *testing.T) {
 	t.Parallel()
-	store := testbed.ValkeyWith(t, testbed.ValkeyOptions{Topology: testbed.Cluster, TLS: true, ACL: leastRights})
+	store := testbed.ValkeyWith(t, testbed.ValkeyOptions{Topology: testbed.Cluster, TLS: true, ACL: leastRights(t)})
 	s := startSite(t, secured(store))
 	awaitHint := s.listen()
 	s.postEverywhere("before")
@@ -187,7 +191,7 @@ func TestPostsRowsAndHintsFollowTheirSlots(t *testing.T) {
 
 func TestStartUpSaysWhyValkeyTurnedItAway(t *testing.T) {
 	t.Parallel()
-	store := testbed.ValkeyWith(t, testbed.ValkeyOptions{Topology: testbed.Sentinel, TLS: true, ACL: leastRights})
+	store := testbed.ValkeyWith(t, testbed.ValkeyOptions{Topology: testbed.Sentinel, TLS: true, ACL: leastRights(t)})
 	good := secured(store)
 	for name, c := range map[string]struct{ valkey, want string }{
 		"an untrusted certificate":  {strings.Replace(good, fmt.Sprintf("ca: %q", store.CAFile), "", 1), "certificate"},
