@@ -1,4 +1,4 @@
-// Builds the two bundles that the Go binary embeds. With --check it writes nothing,
+// Builds the bundles that the Go binary embeds. With --check it writes nothing,
 // and fails if a committed bundle is stale.
 import { readFileSync, writeFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
@@ -30,4 +30,9 @@ bundle("demo/main.ts", "../internal/demo/page/app.js", {
   external: ["/_postern/client.js"],
   tsconfigRaw: {},
   banner: { js: "// Code generated from client/demo by client/build.js. DO NOT EDIT." },
+});
+
+bundle("console/main.ts", "../internal/admin/console/app.js", {
+  minify: true,
+  banner: { js: "// Code generated from client/console by client/build.js. DO NOT EDIT." },
 });

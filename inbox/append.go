@@ -35,7 +35,7 @@ func (in *Inbox) append(ctx context.Context, room string, run []Event, users []s
 	}
 	rows, sent := make([]string, len(run)), map[string][]int{}
 	for i, e := range run {
-		rows[i] = store.Arg(store.Encode(shared{Kind: e.Kind, Room: e.Room, EventID: e.EventID, Sender: e.Sender, At: e.At}))
+		rows[i] = e.row()
 		sent[e.Sender] = append(sent[e.Sender], i)
 	}
 	size := min(max(chunkRows/len(run), 1), chunkUsers)

@@ -124,11 +124,13 @@ func (in *Inbox) ask(ctx context.Context, room string, events []Event) ([]string
 
 // Roster returns the last known list of a room's members, sorted, or nil. It may be a second old. Do not change it.
 func (in *Inbox) Roster(ctx context.Context, room string) ([]string, error) {
-	return cache.Load(in.rosters, room, func() (members []string, err error) {
-		reply, err := in.store.Do(ctx, "HGET", membersKey(room), "list")
-		if list := store.Strings(reply)[0]; list != "" {
-			err = store.Decode([]byte(list), &members)
-		}
-		return members, err
-	})
+	return cache.Load(in.rosters, room, func() ([]string, error) { return in.storedList(ctx, room) })
+}
+
+func (in *Inbox) storedList(ctx context.Context, room string) (members []string, err error) {
+	reply, err := in.store.Do(ctx, "HGET", membersKey(room), "list")
+	if list := store.Strings(reply)[0]; list != "" {
+		err = store.Decode([]byte(list), &members)
+	}
+	return members, err
 }

@@ -47,6 +47,9 @@ func (in *Inbox) Read(ctx context.Context, q Query) (Page, error) {
 		page.Cursor = cursorOf(previous)
 	}
 	for _, item := range items {
+		if page.Cursor = cursorOf(item); blank(item) {
+			continue
+		}
 		row, err := decodeRow(item)
 		if err != nil {
 			return Page{}, err
@@ -54,7 +57,7 @@ func (in *Inbox) Read(ctx context.Context, q Query) (Page, error) {
 		if row.Type == Message {
 			row.Preview = cfg.Preview
 		}
-		page.Rows, page.Cursor = append(page.Rows, row), row.Cursor
+		page.Rows = append(page.Rows, row)
 	}
 	return page, nil
 }

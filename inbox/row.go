@@ -62,6 +62,17 @@ type (
 
 const stampSize = 8
 
+// erased follows the stamp of a row that has been erased. It is CBOR's null.
+const erased = "\xf6"
+
+// blank reports whether an item is no row: it has been erased, or marks a trim.
+func blank(item string) bool { return len(item) <= stampSize+len(erased) }
+
+// row returns what all of an event's rows have after their stamps.
+func (e *Event) row() string {
+	return store.Arg(store.Encode(shared{Kind: e.Kind, Room: e.Room, EventID: e.EventID, Sender: e.Sender, At: e.At}))
+}
+
 func cursorOf(item string) Cursor {
 	return Cursor{stamp: binary.BigEndian.Uint64([]byte(item[:stampSize])), row: true}
 }

@@ -10,6 +10,7 @@ const (
 	keyAges     = "ages"
 	keyAlarms   = "alarms"
 	keyTroubles = "troubles"
+	keyPaused   = "paused"
 	keyEventAge = "events:ages"
 	keyPosition = "events:position"
 

@@ -77,6 +77,7 @@ type Post struct {
 	// What an edit can ask of update.
 	privileged bool // queue it whatever the limits
 	relist     bool // queue its Unlisted event again
+	erased     bool // make no row for its end
 }
 
 // Progress is what the retry policy remembers. Delivery clears it.

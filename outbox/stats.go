@@ -17,10 +17,11 @@ type Trouble int
 
 // The kinds.
 const (
-	TroubleStuck   Trouble = iota + 1 // holds up its room: it has had setbacks, or ended badly and blocks
-	TroubleFailed                     // has left the line
-	TroubleUnknown                    // likewise
-	TroubleFanout                     // was delivered, but made no rows
+	InLine         Trouble = iota // no trouble; in a Filter, all the posts in line
+	TroubleStuck                  // holds up its room: it has had setbacks, or ended badly and blocks
+	TroubleFailed                 // has left the line
+	TroubleUnknown                // likewise
+	TroubleFanout                 // was delivered, but made no rows
 	troubleKinds
 )
 
@@ -41,6 +42,9 @@ func (p *Post) trouble() int64 {
 	}
 	return 0
 }
+
+// Trouble returns the kind of trouble that the post is in, or zero.
+func (p *Post) Trouble() Trouble { return Trouble(p.trouble() / TroubleStuck.score(0)) }
 
 // Stats counts the work in Valkey, for all replicas together.
 type Stats struct {

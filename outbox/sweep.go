@@ -108,8 +108,13 @@ func (o *Outbox) confirm(ctx context.Context, id, eventID string, test func(*Pos
 		if !test(p) {
 			return errSame
 		}
-		o.policy(nil).deliver(p, eventID)
-		p.Reply, p.inLine = nil, false
+		o.vouch(p, eventID)
 		return nil
 	})
+}
+
+// vouch makes a post delivered on other evidence than the backend's reply.
+func (o *Outbox) vouch(p *Post, eventID string) {
+	o.policy(nil).deliver(p, eventID)
+	p.Reply, p.inLine = nil, false
 }

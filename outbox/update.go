@@ -108,6 +108,8 @@ func (o *Outbox) write(ctx context.Context, old, p *Post) error {
 	c, script := o.newChange(old, p, nil, request), amendScript
 	if p.relist {
 		c.event = old.Unlisted
+	} else if p.erased {
+		c.event = nil
 	}
 	if !bytes.Equal(old.request, p.request) {
 		c.request = p.request

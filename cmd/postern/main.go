@@ -23,6 +23,8 @@ type cli struct {
 	Demo  demoCommand  `cmd:"" help:"Try Postern in front of a small chat backend that can be made to fail."`
 	Drill drillCommand `cmd:"" help:"Break real replicas, Valkey and a backend under load, and check that no post is lost, doubled or reordered."`
 
+	Operator operatorCommands `embed:"" group:"Commands for a running Postern:"`
+
 	Restored restoredCommand `cmd:"" help:"After a restore from backup, and before serving: treat every queued post as unsure."`
 
 	Schema  schemaCommand  `cmd:"" help:"Print the configuration's JSON Schema, for editors."`

@@ -1,9 +1,11 @@
-// Package admin serves the operator's listener.
+// Package admin serves the operator's listener: health checks, metrics, the API under /api, and the console.
+// The API's replies are this package's exported types. None holds message text or a credential.
 package admin
 
 import (
 	"net/http"
 	"sync/atomic"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -15,15 +17,20 @@ type Admin struct {
 	proxy.Parts
 
 	echo     *echo.Echo
+	version  string
+	started  time.Time
 	draining atomic.Bool
 }
 
 // New returns an Admin.
-func New(parts proxy.Parts) *Admin {
-	a := &Admin{Parts: parts, echo: echo.New()}
+func New(parts proxy.Parts, version string) *Admin {
+	a := &Admin{Parts: parts, echo: echo.New(), version: version, started: time.Now().UTC()}
+	a.echo.HTTPErrorHandler = writeProblem
 	a.echo.GET("/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })
 	a.echo.GET("/readyz", a.ready)
 	a.echo.GET("/metrics", echo.WrapHandler(parts.Telemetry.Handler()))
+	a.routeAPI()
+	a.routeConsole()
 	return a
 }
 

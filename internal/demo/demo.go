@@ -10,6 +10,7 @@ package demo
 
 import (
 	"context"
+	"crypto/rand"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/postern/postern/config"
+	"github.com/postern/postern/internal/admin"
 	"github.com/postern/postern/internal/chat"
 	"github.com/postern/postern/internal/server"
 )
@@ -44,6 +46,7 @@ type Demo struct {
 	listener net.Listener
 	backend  *chat.Server
 	postern  *server.Server
+	console  string // a link that opens it
 }
 
 // New binds the listeners, which [Demo.Run] serves and then closes.
@@ -71,7 +74,10 @@ func (d *Demo) assemble(options Options, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	d.postern, err = server.New(cfg, log)
+	cfg.Admin.Token = rand.Text()
+	if d.postern, err = server.New(cfg, log); err == nil {
+		d.console = admin.ConsoleLink("http://"+d.postern.AdminAddr(), cfg.Admin.Token)
+	}
 	return err
 }
 

@@ -8,6 +8,7 @@ import (
 const tour = `Postern is running in front of a small chat backend that can be made to fail.
 
   Chat:     %[1]s
+  Console:  %[3]s
 
 Or try it from another terminal.
 
@@ -37,5 +38,5 @@ Ctrl-C stops the demo and deletes its data.
 // PrintTour says where the demo is, and gives curl lines that show a post, an outage and the recovery.
 func (d *Demo) PrintTour(w io.Writer) {
 	messages := d.URL() + "/api/rooms/" + room + "/messages -H 'Authorization: Bearer tok-dispatch'"
-	fmt.Fprintf(w, tour, d.URL(), messages)
+	fmt.Fprintf(w, tour, d.URL(), messages, d.console)
 }

@@ -54,7 +54,7 @@ func New(cfg *config.Config, log *slog.Logger) (_ *Server, err error) {
 	if s.internal, err = listen("admin.listen", cfg.Admin.Listen); err != nil {
 		return nil, err
 	}
-	s.proxy, s.admin = proxy.New(s.Parts), admin.New(s.Parts)
+	s.proxy, s.admin = proxy.New(s.Parts), admin.New(s.Parts, Version())
 	return s, nil
 }
 
@@ -83,6 +83,7 @@ func (s *Server) Run(ctx context.Context) error {
 	failed := make(chan error, 2)
 	adminServer := s.serve(s.internal, s.admin, false, failed)
 	defer adminServer.Close()
+	defer background(s.admin.Run)()
 	defer background(s.Outbox.Run, s.Inbox.RunPush)()
 	public := s.serve(s.public, s.proxy, s.Config.Load().TLS != nil, failed)
 	log.Info("postern is listening", "listen", s.Addr(), "admin", s.AdminAddr(), "upstream", s.Config.Load().Upstream.URL.Redacted(),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -37,7 +38,7 @@ func newMetrics(meter metric.Meter) *Metrics {
 	histogram := func(name, unit, help string, bounds ...float64) Histogram {
 		h, _ := meter.Float64Histogram("postern."+name, metric.WithDescription(help), metric.WithUnit(unit),
 			metric.WithExplicitBucketBoundaries(bounds...))
-		return Histogram{h}
+		return Histogram{h, &tally{}}
 	}
 	lag := []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600, 21600, 86400}
 	return &Metrics{
@@ -83,7 +84,12 @@ func (m *Metrics) Gauge(name, unit, help string, read func() (value float64, kno
 type Counter struct {
 	counter metric.Int64Counter
 	labels  []string
-	options *sync.Map // by the labels' values, since building them costs more than counting
+	series  *sync.Map // by the labels' values, since building them costs more than counting
+}
+
+type series struct {
+	options []metric.AddOption
+	total   atomic.Int64
 }
 
 // Inc counts one event.
@@ -91,24 +97,47 @@ func (c Counter) Inc(values ...string) { c.Add(1, values...) }
 
 // Add counts n events. There is a value for each label, from a small fixed set.
 func (c Counter) Add(n int, values ...string) {
+	s := c.of(values)
+	s.total.Add(int64(n))
+	c.counter.Add(context.Background(), int64(n), s.options...)
+}
+
+// Total returns how many events this process has counted.
+func (c Counter) Total(values ...string) int64 { return c.of(values).total.Load() }
+
+func (c Counter) of(values []string) *series {
 	var key [2]string
 	copy(key[:], values)
-	options, ok := c.options.Load(key)
+	s, ok := c.series.Load(key)
 	if !ok {
 		labels := make([]attribute.KeyValue, len(c.labels))
 		for i, name := range c.labels {
 			labels[i] = attribute.String(name, key[i])
 		}
-		options, _ = c.options.LoadOrStore(key, []metric.AddOption{metric.WithAttributeSet(attribute.NewSet(labels...))})
+		s, _ = c.series.LoadOrStore(key, &series{options: []metric.AddOption{metric.WithAttributeSet(attribute.NewSet(labels...))}})
 	}
-	c.counter.Add(context.Background(), int64(n), options.([]metric.AddOption)...) //nolint:errcheck // all that is stored
+	return s.(*series) //nolint:errcheck // all that is stored
 }
 
 // Histogram records a distribution.
-type Histogram struct{ histogram metric.Float64Histogram }
+type Histogram struct {
+	histogram metric.Float64Histogram
+	tally     *tally
+}
+
+type tally struct{ count, millionths atomic.Int64 }
 
 // Record adds one value.
-func (h Histogram) Record(value float64) { h.histogram.Record(context.Background(), value) }
+func (h Histogram) Record(value float64) {
+	h.tally.count.Add(1)
+	h.tally.millionths.Add(int64(value * 1e6))
+	h.histogram.Record(context.Background(), value)
+}
+
+// Total returns how many values this process has recorded, and their sum in millionths.
+func (h Histogram) Total() (count, millionths int64) {
+	return h.tally.count.Load(), h.tally.millionths.Load()
+}
 
 // Since records the seconds that have passed.
 func (h Histogram) Since(start time.Time) { h.Record(max(time.Since(start).Seconds(), 0)) }
