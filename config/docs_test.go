@@ -12,7 +12,6 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -73,7 +72,7 @@ func TestEveryYAMLBlockInTheManualLoads(t *testing.T) {
 				delete(base, "routes")
 			}
 			text, _ := json.Marshal(merge(base, fragment))
-			text = pemFile.ReplaceAllLiteral(reference.ReplaceAll(text, bytes.Repeat([]byte("s"), 32)), []byte(certificate))
+			text = pemFile.ReplaceAllLiteral(reference.ReplaceAll(text, bytes.Repeat([]byte("s"), 40)), []byte(certificate))
 			if _, err := config.Parse(fmt.Sprintf("%s, block %d", file, i+1), text); err != nil {
 				t.Error(err)
 			}

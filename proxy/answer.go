@@ -138,8 +138,8 @@ func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, reply *backend.Mes
 		delete(header, allowOrigin)
 		delete(header, allowCredentials)
 		p.allowOrigin(header, r)
-	} else if header.Get(allowOrigin) != "" {
-		expose(header)
+	} else {
+		p.widen(header, r)
 	}
 	header["Content-Length"] = []string{strconv.Itoa(len(reply.Body))}
 	w.WriteHeader(reply.Status)

@@ -145,6 +145,20 @@ func (p *Proxy) allowOrigin(header http.Header, r *http.Request) {
 	}
 }
 
+// widen adds to the backend's own reply to a post: Postern's headers, and an origin that only the origins setting allows.
+// Without that, a page whose preflight passed would see a delivered post as a network error.
+func (p *Proxy) widen(header http.Header, r *http.Request) {
+	origin, listed := foreignOrigin(r), p.Config.Load().Origins
+	switch {
+	case origin != "" && slices.Contains(listed, origin):
+		corsPolicy{origin: origin, credentials: true}.apply(header)
+	case header.Get(allowOrigin) != "":
+		expose(header)
+	case origin != "" && slices.Contains(listed, "*"):
+		corsPolicy{origin: "*"}.apply(header)
+	}
+}
+
 // allowKnownOrigin is allowOrigin for when the backend has just failed to answer.
 func (p *Proxy) allowKnownOrigin(header http.Header, r *http.Request) {
 	if origin := foreignOrigin(r); origin != "" {

@@ -49,9 +49,21 @@ func leavesBase(base, requested string) bool {
 }
 
 func (p *Proxy) passThrough(w http.ResponseWriter, r *http.Request) {
-	w.Header()["Content-Type"] = nil // or net/http would guess one where the backend gives none
-	p.reverse.ServeHTTP(w, r)
+	p.reverse.ServeHTTP(noGuessing{w}, r)
 }
+
+// noGuessing keeps net/http from making up a Content-Type where the backend gives none.
+// That must wait for the final reply, since ReverseProxy clears the headers after a 1xx.
+type noGuessing struct{ http.ResponseWriter }
+
+func (w noGuessing) WriteHeader(status int) {
+	if header := w.Header(); header["Content-Type"] == nil {
+		header["Content-Type"] = nil
+	}
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w noGuessing) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 func (p *Proxy) newReverseProxy() *httputil.ReverseProxy {
 	return &httputil.ReverseProxy{

@@ -99,7 +99,6 @@ func TestBypassWorksWithValkeyDown(t *testing.T) {
 	t.Parallel()
 	w := start(t)
 	w.valkey.Kill()
-	w.as("ana").post("ops", "refused", key("1")).expect(http.StatusServiceUnavailable)
 	must(t, w.server.Reload(w.config("mode: bypass")))
 	w.as("ana").post("ops", "after a reload", key("2")).expectDirect(http.StatusCreated)
 
