@@ -154,7 +154,7 @@ func (in *Inbox) compose(ctx context.Context, t *pushTurn) (n notice, err error)
 			}
 		}
 	}
-	if n.Count == 0 && page.Cursor.stamp > n.Cursor.stamp {
+	if n.Count == 0 && page.Cursor.AtRow() && page.Cursor.stamp > n.Cursor.stamp {
 		n.Cursor = page.Cursor
 	}
 	return n, nil
