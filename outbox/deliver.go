@@ -66,14 +66,14 @@ func (o *Outbox) act(t *turn) {
 	}
 	p, next := o.decide(t)
 	// An orphan's doubt goes on record before anything else is done: it is claimed even in a paused room.
-	if t.orphaned != 0 || next == moveEnd || p.NotBefore > store.Now() || next == moveSend && o.paced(t) || !o.enterWindow(t.ctx) {
+	if t.orphaned != 0 || next == moveEnd || p.NotBefore > store.Now() || !o.enterWindow(t.ctx) {
 		return
 	}
-	if next == moveSend {
-		t.attempt = o.send(t, p)
-	} else {
+	defer o.attempts.release() // not before the verdict on an outage, so that no other post is risked meanwhile
+	if next == moveLookup {
 		t.search = o.lookup(t.ctx, t.route, p, t.request, o.anchor(t, p))
-		o.attempts.release()
+	} else if !o.paced(t) {
+		t.attempt = o.send(t, p)
 	}
 }
 
@@ -118,7 +118,7 @@ func (o *Outbox) enterWindow(ctx context.Context) bool {
 	return o.backend.Up() && o.attempts.acquire(ctx)
 }
 
-// send makes one attempt, and leaves the window.
+// send makes one attempt.
 func (o *Outbox) send(t *turn, p *Post) *attempt {
 	a := &attempt{began: store.Now(), credentials: p.Credentials}
 	ctx, span := o.traceAttempt(t, p)
@@ -139,8 +139,6 @@ func (o *Outbox) send(t *turn, p *Post) *attempt {
 	}
 	span.End()
 
-	// The place in the window is kept until the verdict, so that no other post is risked in it meanwhile.
-	defer o.attempts.release()
 	switch {
 	case !a.Sickly():
 		o.backend.Succeeded(p.Sender)

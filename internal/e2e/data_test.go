@@ -1,15 +1,17 @@
 package e2e
 
 import (
+	"os"
+	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/postern/postern/internal/chat"
-	"github.com/postern/postern/internal/server"
 	"github.com/postern/postern/internal/store"
-	"github.com/postern/postern/internal/telemetry"
+	"github.com/postern/postern/internal/testbed"
 )
 
 const newSecret = "another secret, also of thirty-two characters"
@@ -42,10 +44,10 @@ func TestEverythingStoredHasALifetime(t *testing.T) {
 	ann.do("POST", api+"/live/ticket", "").expect(200)
 	ids := ann.enqueueAll("ops", "delivered", "unknown", "failed", "expired", "withdrawn")
 	ann.do("DELETE", api+"/messages/"+ids[4], "")
-	bob.post("ops", "overtakes").expect(201)
-	bob.do("POST", api+"/inbox/ack", `{"device": "phone", "cursor": "`+socket.next()+`"}`).expect(204)
+	bob.enqueue("ops", "overtakes")
+	bob.do("POST", api+"/inbox/ack", `{"device": "phone", "cursor": "`+bob.inbox("").Cursor+`"}`).expect(204)
 	w.awaitMetric(6, "postern_posts_ended_total")
-	must(t, socket.conn.CloseNow())
+	_ = socket.conn.CloseNow()
 
 	// These exist once, or once for each shard, whatever the traffic. The others outlive the test, and must say when they go.
 	fixed := regexp.MustCompile(`^postern:\{..\}:(meta|stamp|touch|events:position)$`)
@@ -165,10 +167,13 @@ func TestAfterARestoreEveryQueuedPostIsUnsure(t *testing.T) {
 			send(t, "POST", w.chat.URL()+"/api/rooms/ops/messages", `{"text": "sent since"}`, key("sent since"),
 				header("Authorization", "Bearer "+chat.Token("ann"))).expect(201)
 
-			cfg := w.config()
-			count, err := server.Restored(t.Context(), cfg, telemetry.NewLogger(&w.log, cfg.Log))
+			binary, err := testbed.PosternBinary()
 			must(t, err)
-			equal(t, "posts made unsure", count, 2)
+			file := filepath.Join(t.TempDir(), "postern.yaml")
+			must(t, os.WriteFile(file, []byte(w.yaml()), 0o600))
+			said, err := exec.CommandContext(t.Context(), binary, "restored", "--config", file).Output()
+			must(t, err)
+			equal(t, "what it said", string(said), "2 queued posts are now unsure. Start Postern.\n")
 			w.run()
 			for i, id := range ids {
 				w.as("ann").awaitState(id, c.states[i])

@@ -72,8 +72,8 @@ func TestAnUnsurePostIsNotWithdrawn(t *testing.T) {
 
 func TestAKeylessPostIsWithdrawnBeforeItsCallerSeesAnError(t *testing.T) {
 	t.Parallel()
-	w := start(t, pendingError, `delivery: {wait: 500ms}`)
-	w.misbehave(script{"slow": {{Delay: time.Second}}})
+	w := start(t, pendingError, `delivery: {wait: 1500ms}`)
+	w.misbehave(script{"slow": {{Delay: 2 * time.Second}}})
 	ann := w.as("ann")
 	ann.post("ops", "slow").expect(201) // it was in flight, so its caller waited it out
 

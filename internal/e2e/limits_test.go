@@ -183,13 +183,13 @@ func TestRefusedPostsCannotFillValkey(t *testing.T) {
 	t.Parallel()
 	w := start(t)
 	w.chat.SetMembers("ops", "ann")
-	w.configureValkey("maxmemory", "8mb")
+	w.configureValkey("maxmemory", "12mb")
 	eve, text := w.as("eve"), strings.Repeat("x", 200_000)
 	eventually(t, "Valkey is half full", func() bool {
 		eve.post("ops", text).expect(403)
 		return w.metric("postern_valkey_memory_ratio") > 0.5
 	})
-	for range 25 {
+	for range 35 {
 		eve.post("ops", text).expect(403)
 	}
 	w.as("ann").post("ops", "hello").expect(201)

@@ -77,10 +77,9 @@ func TestABackendThatFailsEveryPostDoesNotUseUpALoneSendersBacklog(t *testing.T)
 	w.queueInOutage(series("room", 30), oneBot, "m1", "m2")
 	w.mistreat("bot", lostThen500)
 	w.startBackend()
-	// Until it succeeds, the window stays small; and a post from someone else waits behind all that are due.
 	eventually(t, "five posts have failed", func() bool { return w.unknowns() >= 5 })
-	w.as("ann").post("ops", "hello").expect(201)
-	if n := w.unknowns(); n > 20 {
+	w.as("ann").post("ops", "hello").expect(201) // it waits behind every room that is due
+	if n := w.unknowns(); n > 15 {
 		t.Errorf("%d of 60 posts are unknown", n)
 	}
 }

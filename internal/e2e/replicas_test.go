@@ -58,7 +58,7 @@ func TestOneKeyRacedOverReplicasMakesOneMessage(t *testing.T) {
 
 func TestADeadReplicasRoomsMoveAndOnlyItsMarkedPostIsUnsure(t *testing.T) {
 	t.Parallel()
-	for want, layer := range map[string]string{"delivered": dedupe, "unknown": `delivery: {timeout: 3s}`} {
+	for want, layer := range map[string]string{"delivered": dedupe, "unknown": `delivery: {timeout: 5s}`} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, layer)
@@ -71,7 +71,8 @@ func TestADeadReplicasRoomsMoveAndOnlyItsMarkedPostIsUnsure(t *testing.T) {
 
 			heir := w.addReplica()
 			w.awaitTexts("ops", series("m", 3)...)
-			if want == "unknown" && time.Since(began) < 3*time.Second {
+			t.Logf("the room moved %v after its post was made", time.Since(began))
+			if want == "unknown" && time.Since(began) < 10*time.Second { // a lease alone is six
 				t.Error("the room did not wait out the dead replica's attempt")
 			}
 			equal(t, "attempts reported", heir.as("ann").awaitState(ids[0], want).Attempts, attempts("m1"))
@@ -134,7 +135,7 @@ func TestEveryRoomDrainsAfterReplicasAreKilled(t *testing.T) {
 
 func TestARollingRestartUnderLoadRefusesNothingAndMakesNoUnknown(t *testing.T) {
 	t.Parallel()
-	w := start(t, `shutdown_delay: 1s`)
+	w := start(t, `shutdown_delay: 2s`)
 	replicas := []*replica{w.replica, w.addReplica()}
 	w.chat.OnPost(func(chat.Post) chat.Fault { return chat.Fault{Delay: 30 * time.Millisecond} })
 

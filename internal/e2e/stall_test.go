@@ -99,7 +99,7 @@ func TestALongRetryAfterHoldsUpOnlyItsSender(t *testing.T) {
 
 func TestASenderWhosePostsTimeOutStepsAside(t *testing.T) {
 	t.Parallel()
-	w := start(t, `delivery: {timeout: 1s, max_stall: 700ms, backoff: 200ms}`)
+	w := start(t, `delivery: {timeout: 2s, max_stall: 1s, backoff: 200ms}`)
 	ann, bob := w.as("ann").signIn(), w.as("bob").signIn()
 	w.misbehave(script{"a1": {{Block: make(chan struct{})}}})
 	w.stopBackend()

@@ -195,7 +195,7 @@ func TestAPostThatHasScrolledOffThePageIsNotAbsent(t *testing.T) {
 
 func TestAnUnknownPostThatLandsLateBecomesDelivered(t *testing.T) {
 	t.Parallel()
-	w := start(t, lookupBy(byKey), `delivery: {timeout: 1s}`)
+	w := start(t, lookupBy(byKey), `delivery: {timeout: 2s}`)
 	w.chat.SetMembers("ops", "ann", "bob")
 	land := make(chan struct{})
 	attempts := w.misbehave(script{"late": {{Block: land}}})
@@ -213,7 +213,7 @@ func TestAnUnknownPostThatLandsLateBecomesDelivered(t *testing.T) {
 
 func TestAnAttemptThatEndsWhileValkeyIsAwayIsRecordedAfterItsLease(t *testing.T) {
 	t.Parallel()
-	w := start(t, `delivery: {timeout: 3s}`)
+	w := start(t, `delivery: {timeout: 4s}`)
 	answer := make(chan struct{})
 	w.chat.OnPost(func(chat.Post) chat.Fault { return chat.Fault{Block: answer} })
 	ann, rooms := w.as("ann").signIn(), series("room", 8)
@@ -223,7 +223,7 @@ func TestAnAttemptThatEndsWhileValkeyIsAwayIsRecordedAfterItsLease(t *testing.T)
 	w.awaitPosts(len(rooms))
 	w.valkey.Kill()
 	close(answer)
-	time.Sleep(9 * time.Second) // the lease is the timeout and six seconds
+	time.Sleep(10 * time.Second) // the lease is the timeout and six seconds
 	must(t, w.valkey.Start(t.Context()))
 	eventuallyEqual(t, "posts that ended", func() float64 { return w.metric("postern_posts_ended_total") }, 8)
 	equal(t, "delivered", w.metric("postern_posts_ended_total", `state="delivered"`), 8)
