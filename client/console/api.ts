@@ -116,7 +116,8 @@ export function query(params: Params): string {
 }
 
 async function call<T>(path: string, init: RequestInit): Promise<T> {
-  const headers = { Authorization: `Bearer ${token.get()}`, "Content-Type": "application/json" };
+  const bytes = String.fromCharCode(...new TextEncoder().encode(token.get() ?? "")); // a header takes bytes, not text
+  const headers = { Authorization: `Bearer ${bytes}`, "Content-Type": "application/json" };
   const reply = await fetch(`api/${path}`, { ...init, headers }).catch(() => {
     throw new Error("Postern does not answer");
   });

@@ -147,7 +147,7 @@ func (s *Status) diagnose() {
 		note(true, "error", "", "The backend is down for %d of %d replicas: %s.", len(down), len(live), down[0].BackendError)
 	}
 	if q := s.Queue; q != nil {
-		note(q.Lists["stuck"] > 0, "error", "stuck", "%s cannot get past a post.", Count(q.Lists["stuck"], "room"))
+		note(q.Lists["stuck"] > 0, "error", "stuck", "%s cannot get through, so the posts behind must wait.", Count(q.Lists["stuck"], "post"))
 		note(q.Paused.Partly, "error", "", "A pause or resumption of all rooms failed midway: repeat it.")
 		note(q.Paused.All, "warning", "", "All rooms are paused: posts are accepted, and wait.")
 		note(len(q.Paused.Rooms) > 0, "warning", "", "Paused one by one: %s.", Count(len(q.Paused.Rooms), "room"))

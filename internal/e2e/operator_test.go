@@ -100,7 +100,7 @@ func TestOperatorSeesWhyARoomIsStuckAndFreesItInOneCommand(t *testing.T) {
 			w.awaitList("stuck", 1)
 
 			told := w.operate("status") + w.operate("explain", behind) + w.operate("explain", bad, "--json")
-			mentions(t, told, "1 room cannot get past a post", c.cause, "It is behind 1 post in its room.", "First in its room is "+bad)
+			mentions(t, told, "1 post cannot get through", c.cause, "It is behind 1 post in its room.", "First in its room is "+bad)
 			equal(t, "the posts that it holds up", w.operatorStatus().Queue.Stuck[0].Waiting, 1)
 
 			mentions(t, w.operate("discard", bad), "Discarded 1 post.")
