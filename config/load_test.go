@@ -105,6 +105,7 @@ func TestAFaultNamesItsPlaceAndItsFix(t *testing.T) {
 		{" 3", " ${POSTERN_TEST_UNSET}", `postern.yaml:10:17: delivery.max_attempts: the environment variable POSTERN_TEST_UNSET is not set`},
 		{"limits:", "secrets: ${file:missing}\nlimits:", `postern.yaml:12:10: secrets.0: open `},
 		{"limits:", "secrets: short\nlimits:", `postern.yaml:12:10: secrets.0: too short`},
+		{"limits:", "push: {after: 7d}\nlimits:", `push.after: must be less than inbox.retention`},
 		{"limits:", "valkey: {url: 'valkey://127.0.0.1:1'}\nlimits:", `secrets: required with valkey.url`},
 		{"limits:", "preset: slack\nlimits:", `postern.yaml:12:9: preset: there is no preset "slack": choose from dendrite, mattermost, rocketchat, synapse`},
 		{"limits:", "listen: 8080\nlimits:", `postern.yaml:12:9: listen: "8080" is not an address`},
