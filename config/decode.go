@@ -54,7 +54,7 @@ func (d *decoder) value(n *yaml.Node, v reflect.Value, key string) {
 	if n = resolveAlias(n); isNull(n) {
 		return
 	}
-	text, isText := v.Addr().Interface().(encoding.TextUnmarshaler)
+	text, isText := reflect.TypeAssert[encoding.TextUnmarshaler](v.Addr())
 	switch kind := v.Kind(); {
 	case isText:
 		d.text(n, text, key)
@@ -62,10 +62,7 @@ func (d *decoder) value(n *yaml.Node, v reflect.Value, key string) {
 		v.SetZero()
 	case kind == reflect.Pointer:
 		if v.IsNil() {
-			v.Set(reflect.New(v.Type().Elem()))
-			if section, ok := v.Interface().(interface{ setDefaults() }); ok {
-				section.setDefaults()
-			}
+			v.Set(fresh(v.Type().Elem()).Addr())
 		}
 		d.value(n, v.Elem(), key)
 	case kind == reflect.Struct:
@@ -77,6 +74,15 @@ func (d *decoder) value(n *yaml.Node, v reflect.Value, key string) {
 	default:
 		d.primitive(n, v, key)
 	}
+}
+
+// fresh returns a new value, with its defaults.
+func fresh(t reflect.Type) reflect.Value {
+	v := reflect.New(t)
+	if section, ok := reflect.TypeAssert[interface{ setDefaults() }](v); ok {
+		section.setDefaults()
+	}
+	return v.Elem()
 }
 
 // literal is a pattern that can only be meant whole: 0 must not match 10.
@@ -149,7 +155,7 @@ func (d *decoder) list(n *yaml.Node, v reflect.Value, key string) {
 	if n.Kind == yaml.SequenceNode {
 		items = n.Content
 	}
-	routes, merges := v.Interface().([]*Route)
+	routes, merges := reflect.TypeAssert[[]*Route](v)
 	if !merges {
 		v.Set(reflect.MakeSlice(v.Type(), 0, len(items)))
 	}
@@ -186,7 +192,7 @@ func (d *decoder) primitive(n *yaml.Node, v reflect.Value, key string) {
 		if err != nil {
 			d.failAt(n, key, "%q is not a whole number from 0 up, in plain digits", s)
 		}
-		v.SetInt(int64(i)) //nolint:gosec // 31 bits
+		v.SetInt(int64(i))
 	}
 }
 

@@ -28,7 +28,7 @@ func Presets() []string {
 
 // Load reads and validates a file.
 func Load(path string) (*Config, error) {
-	data, err := os.ReadFile(path) //nolint:gosec // the operator names the file
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}

@@ -148,7 +148,7 @@ func TestSecretsComeFromVariablesAndFilesAsText(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got := append(cfg.Secrets, cfg.Inbox.Preview, string(cfg.DataDir))
+	got := slices.Concat(cfg.Secrets, []string{cfg.Inbox.Preview, string(cfg.DataDir)})
 	if diff := cmp.Diff([]string{first, second, "${kept}", filepath.Join(dir, "postern-data")}, got); diff != "" {
 		t.Error(diff)
 	}

@@ -15,7 +15,7 @@ type object = map[string]any
 func Schema() []byte {
 	schema := sectionSchema(reflect.ValueOf(defaults()).Elem())
 	schema["$schema"], schema["title"] = "http://json-schema.org/draft-07/schema#", "Postern configuration"
-	properties(schema)["preset"].(object)["examples"] = Presets() //nolint:errcheck // each property is one
+	properties(schema)["preset"].(object)["examples"] = Presets()
 	schema["definitions"] = definitions()
 	text, _ := json.MarshalIndent(schema, "", "  ") // it holds only maps, lists and strings
 	return append(text, '\n')
@@ -32,15 +32,6 @@ func definitions() object {
 	return all
 }
 
-// fresh returns a value as the decoder first makes it.
-func fresh(t reflect.Type) reflect.Value {
-	v := reflect.New(t)
-	if section, ok := v.Interface().(interface{ setDefaults() }); ok {
-		section.setDefaults()
-	}
-	return v.Elem()
-}
-
 func schemaOf(v reflect.Value) object {
 	for _, t := range shared {
 		if v.Type() == t {
@@ -52,7 +43,7 @@ func schemaOf(v reflect.Value) object {
 
 // shapeOf follows decoder.value. Any scalar may be a string, since it may be quoted or hold a ${VARIABLE}.
 func shapeOf(v reflect.Value) object {
-	_, isText := v.Addr().Interface().(encoding.TextUnmarshaler)
+	_, isText := reflect.TypeAssert[encoding.TextUnmarshaler](v.Addr())
 	switch t := v.Type(); {
 	case isText || t.Kind() == reflect.String || t == reflect.TypeFor[*Regexp]():
 		return object{"type": []string{"string", "number", "boolean", "null"}}
@@ -82,7 +73,7 @@ func sectionSchema(v reflect.Value) object {
 		if doc := field.Tag.Get("doc"); doc != "" {
 			property["description"] = doc
 		}
-		if stringer, ok := value.Interface().(fmt.Stringer); ok && !value.IsZero() && value.Kind() != reflect.Slice {
+		if stringer, ok := reflect.TypeAssert[fmt.Stringer](value); ok && !value.IsZero() && value.Kind() != reflect.Slice {
 			property["default"] = stringer.String()
 		} else if !value.IsZero() && (value.Kind() == reflect.String || value.CanInt()) {
 			property["default"] = value.Interface()
@@ -92,6 +83,6 @@ func sectionSchema(v reflect.Value) object {
 	return schema
 }
 
-func properties(schema object) object { return schema["properties"].(object) } //nolint:errcheck // as sectionSchema made it
+func properties(schema object) object { return schema["properties"].(object) }
 
 func anyOf(choices ...object) object { return object{"anyOf": choices} }

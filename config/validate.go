@@ -3,6 +3,7 @@ package config
 import (
 	"encoding/base64"
 	"maps"
+	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
@@ -89,7 +90,7 @@ func (d *decoder) validateIdentity(i *Identity) {
 		"required: a request that tells who is calling, as in GET /api/me; or set `trusted: true` if the post itself says so")
 	d.placeholders(i.Request, "identity.request")
 	d.require(len(i.Credentials) > 0 && !i.Credentials.Reads(Param, Const), "identity.credentials", "list header:, cookie:, query:, form: or json: fields")
-	d.require(i.Request.Method != "GET" || !i.Credentials.Reads(Form, JSON), "identity.credentials",
+	d.require(i.Request.Method != http.MethodGet || !i.Credentials.Reads(Form, JSON), "identity.credentials",
 		"form: and json: credentials travel in a body, so identity.request must be a POST")
 }
 

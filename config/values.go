@@ -69,7 +69,7 @@ func (b Backoff) String() string { return b.Min.String() + " to " + b.Max.String
 // After returns the pause after the nth failure, with up to a quarter taken off as jitter.
 func (b Backoff) After(n int) time.Duration {
 	pause := min(float64(b.Min)*math.Pow(2, float64(max(n, 1)-1)), float64(b.Max))
-	return time.Duration(pause * (1 - rand.Float64()/4)) //nolint:gosec // jitter is no secret
+	return time.Duration(pause * (1 - rand.Float64()/4))
 }
 
 // Size is a number of bytes, as in 512, 64KiB or 1MB.

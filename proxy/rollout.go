@@ -38,6 +38,9 @@ func (x *exchange) entangled() bool {
 
 // shadow reports what would have become of a post.
 func (x *exchange) shadow(problem *Problem) {
+	if problem == nil && x.Store.Health().Err == nil {
+		_, problem = x.identify(x.r.Context(), x.r, x.Request)
+	}
 	result, detail := "keyed", ""
 	if problem != nil {
 		result, detail = problem.Code, problem.Detail

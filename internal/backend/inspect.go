@@ -53,38 +53,49 @@ func (m *Message) unambiguous(f config.Field) bool {
 	case config.Header:
 		return len(m.Header[f.Name]) <= 1 || f.Name == "Cookie"
 	case config.Query, config.Form:
-		// Many backends read the query and the form as one, and some split at semicolons too.
-		values := m.Values(f)
-		for _, source := range []config.Source{config.Query, config.Form} {
-			var names []string
-			for _, p := range m.pairs(source) {
-				if alike(p.name, f.Name) && len(values) > 0 && p.value != values[0] {
-					return false
-				}
-				names = append(names, p.name)
-				if _, rest, ok := strings.Cut(p.raw, ";"); ok {
-					for _, hidden := range splitPairs(rest, ";", unescape) {
-						names = append(names, hidden.name, hidden.name)
-					}
-				}
-			}
-			if !once(names, f.Name, alike) {
-				return false
-			}
-		}
+		return m.onePair(f)
 	case config.JSON:
-		for _, step := range pathStep.FindAllStringIndex(f.Name, -1) {
-			parent := m.json("@this")
-			if step[0] > 0 {
-				parent = m.json(f.Name[:step[0]-1])
-			}
-			var names []string
-			parent.ForEach(func(key, _ gjson.Result) bool { names = append(names, key.Str); return true })
-			if !once(names, strings.ReplaceAll(f.Name[step[0]:step[1]], `\`, ""), strings.EqualFold) {
+		return m.oneMember(f.Name)
+	default: // a browser may rightly send two cookies of one name
+		return true
+	}
+}
+
+// onePair allows for backends that read the query and the form as one, and for those that split at semicolons too.
+func (m *Message) onePair(f config.Field) bool {
+	values := m.Values(f)
+	for _, source := range []config.Source{config.Query, config.Form} {
+		var names []string
+		for _, p := range m.pairs(source) {
+			if alike(p.name, f.Name) && len(values) > 0 && p.value != values[0] {
 				return false
 			}
+			names = append(names, p.name)
+			if _, rest, ok := strings.Cut(p.raw, ";"); ok {
+				for _, hidden := range splitPairs(rest, ";", unescape) {
+					names = append(names, hidden.name, hidden.name)
+				}
+			}
 		}
-	case config.Param, config.Cookie, config.Const: // a browser may rightly send two cookies of one name
+		if !once(names, f.Name, alike) {
+			return false
+		}
+	}
+	return true
+}
+
+// oneMember checks each object on the way down a JSON path.
+func (m *Message) oneMember(path string) bool {
+	for _, step := range pathStep.FindAllStringIndex(path, -1) {
+		parent := m.json("@this")
+		if step[0] > 0 {
+			parent = m.json(path[:step[0]-1])
+		}
+		var names []string
+		parent.ForEach(func(key, _ gjson.Result) bool { names = append(names, key.Str); return true })
+		if !once(names, strings.ReplaceAll(path[step[0]:step[1]], `\`, ""), strings.EqualFold) {
+			return false
+		}
 	}
 	return true
 }

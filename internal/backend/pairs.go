@@ -74,7 +74,7 @@ func (m *Message) form() ([]pair, error) {
 	var pairs []pair
 	for parts := multipart.NewReader(bytes.NewReader(m.Body), boundary); ; {
 		part, err := parts.NextRawPart()
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF means that the body was cut short
+		if err == io.EOF { // a wrapped EOF means that the body was cut short
 			return pairs, nil
 		}
 		if err != nil {

@@ -90,7 +90,7 @@ type streamBody struct {
 
 func (b *streamBody) Read(p []byte) (int, error) {
 	n, err := b.Reader.Read(p)
-	b.ended = err == io.EOF //nolint:errorlint // as io.Reader returns it
+	b.ended = err == io.EOF
 	return n, err
 }
 

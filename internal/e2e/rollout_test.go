@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
+	"math/big"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -44,11 +46,13 @@ func TestShadowModeChangesNothingAndReportsWhatItSaw(t *testing.T) {
 	} {
 		r.expectDirect(http.StatusCreated)
 	}
-	w.awaitTexts("ops", "twice", "twice", "keyless", long, "long key")
+	ana.post("ops", "from afar", header("Cookie", "session=1"), header("Origin", otherOrigin)).expectDirect(http.StatusCreated)
+	w.withToken("wrong").post("ops", "x").expectDirect(http.StatusUnauthorized)
+	w.awaitTexts("ops", "twice", "twice", "keyless", long, "long key", "from afar")
 	equal(t, "ana's rows", ana.inbox("").Rows, nil)
 
 	report, err := w.check(sampleless, "mode: shadow", fmt.Sprintf("admin: {listen: %q}", strings.TrimPrefix(w.adminURL, "http://")))
-	expectLines(t, report, `FAIL  shadow   post: 5 posts, 2 with a key; would refuse 1 as "body_too_large", 1 as "key_too_long"`)
+	expectLines(t, report, `FAIL  shadow   post: 7 posts, 2 with a key; would refuse 1 as "body_too_large", 1 as "key_too_long", 1 as "origin_not_allowed", 1 as "unauthorized"`)
 	equal(t, "check fails", err != nil, true)
 	expectLines(t, w.logs(), "has 9 bytes, and the limit is 8")
 }
@@ -179,4 +183,15 @@ func TestTLSOnBothSidesWithAPrivateAuthorityAndAClientCertificate(t *testing.T) 
 	equal(t, "a read", try("GET", "/api/me"), "HTTP/2.0 200 https")
 	equal(t, "a write that passes through", try("POST", "/other"), "HTTP/2.0 404 https")
 	equal(t, "a post", try("POST", "/api/rooms/ops/messages"), "HTTP/2.0 201 https")
+
+	renewed, signer := *backend.Certificate(), backend.TLS.Certificates[0].PrivateKey
+	renewed.SerialNumber = big.NewInt(2)
+	der, err := x509.CreateCertificate(rand.Reader, &renewed, &renewed, renewed.PublicKey, signer)
+	must(t, err)
+	must(t, os.WriteFile(filepath.Join(r.dir, "cert.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o600))
+	must(t, r.server.Reload(r.config(layer("ca: cert.pem"))))
+	conn, err := tls.Dial("tcp", r.server.Addr(), &tls.Config{InsecureSkipVerify: true})
+	must(t, err)
+	defer conn.Close()
+	equal(t, "the serial number after a renewal", conn.ConnectionState().PeerCertificates[0].SerialNumber.Int64(), 2)
 }

@@ -36,7 +36,9 @@ func (m *mattermost) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(status)
 		_ = json.NewEncoder(w).Encode(value)
 	}
-	refuse := func(status int, id string) { answer(status, map[string]any{"id": id, "message": id, "status_code": status}) }
+	refuse := func(status int, id string) {
+		answer(status, map[string]any{"id": id, "message": id, "status_code": status})
+	}
 	user, known := strings.CutPrefix(strings.ToLower(r.Header.Get("Authorization")), "bearer token-")
 	var post mattermostPost
 	_ = json.NewDecoder(r.Body).Decode(&post)

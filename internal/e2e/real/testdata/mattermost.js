@@ -6,7 +6,7 @@ const client = new mattermost.Client4();
 client.setUrl(process.argv[2]);
 client.setToken("token-u1");
 assert.equal((await client.getMe()).id, "u1");
-const post = (n, message) => client.createPost({ channel_id: "ops", message, pending_post_id: `u1:${n}`, props: {}, create_at: Date.now() });
+const post = (n, message) => client.createPost({ channel_id: "ops", message, pending_post_id: `u1:${n}`, props: null, create_at: Date.now() });
 
 const first = await post(1, "Divert to LIS");
 assert.equal(first.message, "Divert to LIS");
