@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -133,7 +134,7 @@ func (r *replica) caller(options ...option) *user { return &user{r.world.t, r, o
 
 // do sends any request to the public listener. Like get and post, it may be called from any goroutine.
 func (u *user) do(method, path, body string, options ...option) *reply {
-	return send(u.t, method, u.replica.url+path, body, append(u.options[:len(u.options):len(u.options)], options...)...)
+	return send(u.t, method, u.replica.url+path, body, slices.Concat(u.options, options)...)
 }
 
 func (u *user) get(path string, options ...option) *reply { return u.do("GET", path, "", options...) }
@@ -228,10 +229,10 @@ type socket struct {
 // dial opens a WebSocket on any path, but does not read from it. Without one, the reply says why.
 func (u *user) dial(path string, options ...option) (*websocket.Conn, *reply) {
 	request := &http.Request{Header: http.Header{}}
-	for _, apply := range append(u.options[:len(u.options):len(u.options)], options...) {
+	for _, apply := range slices.Concat(u.options, options) {
 		apply(request)
 	}
-	conn, response, err := websocket.Dial(u.t.Context(), u.replica.url+path, &websocket.DialOptions{HTTPHeader: request.Header}) //nolint:bodyclose // Dial does
+	conn, response, err := websocket.Dial(u.t.Context(), u.replica.url+path, &websocket.DialOptions{HTTPHeader: request.Header})
 	switch {
 	case err == nil:
 		u.t.Cleanup(func() { _ = conn.CloseNow() })

@@ -70,7 +70,8 @@ func TestADeliveredRequestIsErasedAndAFailedOneIsKeptForARetry(t *testing.T) {
 	failed := w.as("alice").post("ops", "two").expect(400).id()
 	w.awaitFanout()
 	keys := valkeyKeyNames(t, w.valkey)
-	equal(t, "which are kept", []bool{keys[requestKey("ops", delivered)], keys[requestKey("ops", failed)]}, []bool{false, true})
+	kept := func(name string) bool { return keys[store.ShardOf("ops").Key(name)] }
+	equal(t, "which are kept", []bool{kept("state"), kept("request:" + delivered), kept("request:" + failed)}, []bool{false, false, true})
 }
 
 func TestASealedRequestOpensOnlyForItsOwnPost(t *testing.T) {
@@ -80,11 +81,10 @@ func TestASealedRequestOpensOnlyForItsOwnPost(t *testing.T) {
 	w.stopBackend()
 	first, second := alice.enqueue("ops", "Divert to LIS"), alice.enqueue("ops", "Cancel that")
 	w.stop()
-	w.valkeyDo("COPY", requestKey("ops", second), requestKey("ops", first), "REPLACE")
+	const copyField = "return redis.call('HSET', KEYS[1], ARGV[2], redis.call('HGET', KEYS[1], ARGV[1]))"
+	w.valkeyDo("EVAL", copyField, "1", store.ShardOf("ops").Key("state"), second+"r", first+"r")
 	must(t, w.chat.Start())
 	w.run()
 	eventually(t, "the post is found unreadable", func() bool { return strings.Contains(w.logs(), "cannot be read") })
 	equal(t, "posts sent", w.chat.Requests(chat.RoutePost), 0)
 }
-
-func requestKey(room, id string) string { return store.ShardOf(room).Key("request:" + id) }
