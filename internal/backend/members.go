@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/postern/postern/config"
@@ -66,6 +67,9 @@ func (b *Backend) list(ctx context.Context, r *config.Recipients, ask config.Req
 			turn(request, p, page, offset, cursor)
 		}
 		reply, err := b.Do(ctx, request)
+		if err == nil && page > 0 && len(p.Cursor) == 0 && pastTheEnd(reply, r.Users) {
+			return members, nil
+		}
 		if err == nil {
 			err = usable(reply)
 		}
@@ -95,6 +99,14 @@ func (b *Backend) list(ctx context.Context, r *config.Recipients, ask config.Req
 		}
 	}
 	return nil, fmt.Errorf("members: %w: the list has more than %d", ErrRefused, maxMembers)
+}
+
+// pastTheEnd recognises the ways, besides an empty list, in which backends answer for a page after the last: 404 and null.
+func pastTheEnd(reply *Message, users config.Selector) bool {
+	return reply.Status == http.StatusNotFound || reply.Status/100 == 2 && slices.ContainsFunc(users, func(f config.Field) bool {
+		list, _, _ := strings.Cut(f.Name, ".#")
+		return f.Source == config.JSON && reply.json(list).Raw == "null"
+	})
 }
 
 func turn(request *Message, p *config.Paging, page, offset int, cursor string) {

@@ -135,6 +135,36 @@ func TestMembersAreListedThroughEveryKindOfPaging(t *testing.T) {
 	}
 }
 
+func TestAPageAfterTheLastEndsTheListButAnErrorDoesNot(t *testing.T) {
+	t.Parallel()
+	w := start(t, `recipients: {paging: {page: "query:page", first: 1}}`)
+	for room, c := range map[string]struct {
+		status int
+		body   string
+		rows   []string
+	}{
+		"missing":   {404, `{"detail": "Invalid page."}`, []string{"e"}},
+		"null":      {200, `{"members": null}`, []string{"e"}},
+		"forbidden": {403, `{"members": null}`, nil},
+		"not-ok":    {200, `{"ok": false}`, nil},
+	} {
+		w.chat.SetMembers(room, room)
+		w.treatPosts(chat.Fault{Status: 200, Body: `{"id": "e"}`})
+		w.intercept("/members", func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+			if r.URL.Query().Get("page") == "1" {
+				next.ServeHTTP(rw, r)
+				return
+			}
+			rw.WriteHeader(c.status)
+			_, _ = rw.Write([]byte(c.body))
+		})
+		w.as(room).post(room, "hello").expect(200)
+		w.awaitFanout()
+		equal(t, "the rows after a page that is "+room, w.rowsOf(room), c.rows)
+	}
+	equal(t, "fan-out failures", w.metric("postern_fanout_failures_total"), 2)
+}
+
 func TestTheReplyMayNameTheRecipients(t *testing.T) {
 	t.Parallel()
 	w := start(t, `recipients: {request: null, users: "json:to"}`)
