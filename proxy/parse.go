@@ -56,9 +56,12 @@ func Choose(candidates []Candidate, request *backend.Message) (Candidate, bool) 
 func Extract(cfg *config.Config, route *config.Route, request *backend.Message) (room, key string, _ *Problem) {
 	room, key = request.Get(route.Room), backend.Unquote(request.Get(route.Key))
 	read := []config.Selector{route.Room, route.Key, cfg.Identity.Credentials, cfg.Identity.Asserted()}
-	readsJSON := false
+	readsJSON, readsForm := false, false
 	for _, s := range read {
-		readsJSON = readsJSON || s.Reads(config.JSON)
+		readsJSON, readsForm = readsJSON || s.Reads(config.JSON), readsForm || s.Reads(config.Form)
+	}
+	if request.Encoded() && (readsJSON || readsForm) { // the backend would find a room, key or sender that Postern cannot see
+		return room, "", badRequest("bad_body", "Postern reads fields in this route's body, so send it without a Content-Encoding")
 	}
 	if err := request.CheckBody(readsJSON); err != nil {
 		return room, "", badRequest("bad_body", err.Error())

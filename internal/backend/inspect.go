@@ -16,10 +16,15 @@ import (
 	"github.com/postern/postern/internal/store"
 )
 
+// Encoded reports whether the body is compressed, which hides its fields.
+func (m *Message) Encoded() bool {
+	return slices.ContainsFunc(m.Header["Content-Encoding"], func(coding string) bool { return coding != "" && !strings.EqualFold(coding, "identity") })
+}
+
 // CheckBody refuses a body that is not the JSON or the form that it claims, or is read, to be.
 func (m *Message) CheckBody(readsJSON bool) error {
 	media, boundary := m.mediaType()
-	if len(m.Body) == 0 || m.Header.Get("Content-Encoding") != "" {
+	if len(m.Body) == 0 || m.Encoded() {
 		return nil
 	}
 	if (strings.HasSuffix(media, "json") || readsJSON && m.LooksLikeJSON()) && !json.Valid(m.jsonBody()) {

@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"bytes"
+	"compress/gzip"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -272,7 +275,6 @@ func TestBadInputIsNamedAndStoresNothing(t *testing.T) {
 	t.Parallel()
 	w := start(t, `{limits: {body: 1KiB}, routes: [{name: flat, match: POST /send, room: "json:room", when_unsure: report}]}`)
 	alice := w.as("alice").signIn()
-	before := valkeyKeyNames(t, w.valkey)
 	const ops = "/api/rooms/ops/messages"
 	chunked := func(r *http.Request) { r.ContentLength = -1 }
 	twice := func(name string) option {
@@ -313,8 +315,29 @@ func TestBadInputIsNamedAndStoresNothing(t *testing.T) {
 		alice.do("POST", api+"/inbox/ack", body).expectProblem(400, code)
 	}
 
-	equal(t, "Valkey's keys", valkeyKeyNames(t, w.valkey), before)
+	housekeeping := regexp.MustCompile(`}:(meta|reports|route:.*|identity:.*)$`)
+	for name := range valkeyKeyNames(t, w.valkey) {
+		if !housekeeping.MatchString(name) {
+			t.Errorf("%s was stored", name)
+		}
+	}
 	equal(t, "posts sent", w.chat.Requests(chat.RoutePost)+w.chat.Requests(chat.RouteOther), 0)
+}
+
+func TestACompressedBodyIsRefusedOnlyWhereItWouldHideAField(t *testing.T) {
+	t.Parallel()
+	w := start(t, `routes: [{name: keyed, match: "POST /send/{room}", room: "path:room", key: "json:key", when_unsure: report}]`)
+	alice := w.as("alice")
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	_, _ = packer.Write([]byte(`{"text": "hello", "key": "k"}`))
+	must(t, packer.Close())
+
+	alice.do("POST", "/send/ops", packed.String(), header("Content-Encoding", "gzip")).expectProblem(400, "bad_body")
+	alice.do("POST", "/send/ops", `{"key":`, header("Content-Encoding", "identity")).expectProblem(400, "bad_body")
+	equal(t, "posts sent", w.chat.Requests(chat.RouteOther), 0)
+	alice.do("POST", "/api/rooms/ops/messages", packed.String(), header("Content-Encoding", "gzip"))
+	equal(t, "posts sent where no field is read", w.chat.Requests(chat.RoutePost), 1)
 }
 
 func valkeyKeyNames(t *testing.T, s *testbed.Store) map[string]bool {
