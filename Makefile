@@ -24,9 +24,9 @@ test: valkey
 # A short drill on each topology, each with another kind of backend.
 .PHONY: drill
 drill: valkey build
-	bin/postern drill --posts 5000 --faults 9 --seed 1 --topology single --backend plain
-	bin/postern drill --posts 5000 --faults 9 --seed 1 --topology sentinel --backend lookup
-	bin/postern drill --posts 5000 --faults 9 --seed 1 --topology cluster --backend dedupe
+	bin/postern drill --posts 5000 --faults 12 --seed 2 --topology single --backend plain
+	bin/postern drill --posts 5000 --faults 12 --seed 2 --topology sentinel --backend lookup
+	bin/postern drill --posts 5000 --faults 12 --seed 2 --topology cluster --backend dedupe
 
 # A million posts and 216 faults, over every topology and kind of backend.
 .PHONY: drill-long

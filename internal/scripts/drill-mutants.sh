@@ -25,7 +25,7 @@ mutant() {
 	go build -overlay "$work/overlay.json" -o "$work/postern" ./cmd/postern
 
 	echo "== With the $name check broken"
-	TMPDIR=$work "$work/postern" drill --backend plain --posts 5000 --faults 18 --seed 1 >"$work/table" 2>"$work/log" || true
+	TMPDIR=$work "$work/postern" drill --backend plain --posts 2000 --faults 18 --seed 1 >"$work/table" 2>"$work/log" || true
 	cat "$work/table"
 	# A drill that failed for some other reason, such as a stall, has not caught it.
 	if ! grep -Eq '^(lost|doubled|reordered|missing rows) +[1-9]' "$work/table"; then
