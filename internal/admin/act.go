@@ -129,7 +129,7 @@ func (j *job) gather(ctx context.Context) error {
 
 // check is asked when a post is gathered, and again in the very change.
 func (j *job) check(p *outbox.Post) error {
-	why := ""
+	var why string
 	switch {
 	case j.filter != nil && !j.filter.Matches(p):
 		why = fmt.Sprintf("it is no longer on that list: it is %s", p.State)
@@ -142,7 +142,7 @@ func (j *job) check(p *outbox.Post) error {
 	default:
 		return nil
 	}
-	return &Problem{Status: http.StatusConflict, Detail: why}
+	return &Error{Status: http.StatusConflict, Detail: why}
 }
 
 // run takes each room's posts one at a time, in the order of acceptance: that is how retries join the line,

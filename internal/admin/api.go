@@ -73,7 +73,7 @@ func (a *Admin) authorize(next echo.HandlerFunc) echo.HandlerFunc {
 		want, got := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(given))
 		if err != nil || !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(want[:], got[:]) != 1 {
 			c.Response().Header().Set("WWW-Authenticate", "Bearer")
-			return &Problem{Status: http.StatusUnauthorized, Detail: "the token is missing or wrong: `postern token` prints it"}
+			return &Error{Status: http.StatusUnauthorized, Detail: "the token is missing or wrong: `postern token` prints it"}
 		}
 		return next(c)
 	}
@@ -120,26 +120,26 @@ func pageSize(c echo.Context) (int, error) {
 	return limit, nil
 }
 
-// Problem is the API's error (RFC 9457).
-type Problem struct {
+// Error is what the API answers when a call fails: an RFC 9457 problem.
+type Error struct {
 	Title  string `json:"title"`
 	Status int    `json:"status"`
 	Detail string `json:"detail"`
 }
 
-func (p *Problem) Error() string { return p.Detail }
+func (p *Error) Error() string { return p.Detail }
 
 func invalid(format string, args ...any) error {
-	return &Problem{Status: http.StatusBadRequest, Detail: fmt.Sprintf(format, args...)}
+	return &Error{Status: http.StatusBadRequest, Detail: fmt.Sprintf(format, args...)}
 }
 
 // problemOf decides what an error means. What it does not know is Valkey's.
-func problemOf(err error) *Problem {
-	if problem, ok := errors.AsType[*Problem](err); ok {
+func problemOf(err error) *Error {
+	if problem, ok := errors.AsType[*Error](err); ok {
 		return problem
 	}
 	if routing, ok := errors.AsType[*echo.HTTPError](err); ok {
-		return &Problem{Status: routing.Code, Detail: "there is no such call"}
+		return &Error{Status: routing.Code, Detail: "there is no such call"}
 	}
 	status := http.StatusServiceUnavailable
 	switch {
@@ -150,7 +150,7 @@ func problemOf(err error) *Problem {
 	case errors.Is(err, outbox.ErrInFlight), errors.Is(err, outbox.ErrDelivered), errors.Is(err, outbox.ErrErased), errors.Is(err, outbox.ErrFanningOut):
 		status = http.StatusConflict
 	}
-	return &Problem{Status: status, Detail: err.Error()}
+	return &Error{Status: status, Detail: err.Error()}
 }
 
 func writeProblem(err error, c echo.Context) {

@@ -91,7 +91,7 @@ func causeOf(p *outbox.Post) string {
 	case p.State == outbox.Delivered:
 		return "The backend has stored it."
 	case p.State == outbox.Queued && !tried:
-		return "Waiting for its first attempt to end."
+		return "In line, with no attempt on record yet."
 	}
 	cause := "Still trying"
 	if p.State.Ended() {

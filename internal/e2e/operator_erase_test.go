@@ -10,6 +10,7 @@ import (
 
 	"github.com/postern/postern/internal/admin"
 	"github.com/postern/postern/internal/chat"
+	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/testbed"
 )
 
@@ -134,4 +135,22 @@ func TestOperatorErasureCostsOtherMembersNoRow(t *testing.T) {
 	for _, member := range members[2:] {
 		equal(t, member+"'s rows", eventIDs(w.as(member).awaitRows(60)), want)
 	}
+}
+
+func TestOperatorErasureLeavesAHalfWrittenFanoutAloneAndSaysSo(t *testing.T) {
+	t.Parallel()
+	w := start(t)
+	w.chat.SetMembers("ops", "mallory", "bob")
+	// A key of the wrong type fails the write of bob's row, after the batch has been fixed.
+	client := w.valkey.Client(t)
+	mark := store.ShardOf("bob").Key("watermark:ops")
+	must(t, client.Do(t.Context(), client.B().Sadd().Key(mark).Member("in the way").Build()).Error())
+	w.as("mallory").post("ops", "one").expect(201)
+	eventually(t, "the fan-out has failed", func() bool { return strings.Contains(w.logs(), "a fan-out failed") })
+
+	mentions(t, w.admin("POST", "/api/erase", `{"user":"mallory"}`).expect(http.StatusConflict).body, "not complete, so repeat it")
+	must(t, client.Do(t.Context(), client.B().Del().Key(mark).Build()).Error())
+	w.as("bob").awaitRows(1)
+	w.eraseAs(`{"user":"mallory"}`)
+	equal(t, "keys that name the user", w.keysNaming("mallory"), nil)
 }

@@ -279,7 +279,7 @@ func TestOperatorPagesThroughAListWithoutGapsOrRepeats(t *testing.T) {
 
 func TestOperatorPauseWaitsForWhatIsInFlightAndHoldsTheRestInOrder(t *testing.T) {
 	t.Parallel()
-	w := start(t)
+	w := start(t, "delivery: {timeout: 10m}")
 	second := w.addReplica()
 	release := make(chan struct{})
 	var attempts atomic.Int64
@@ -404,4 +404,26 @@ func TestOperatorTerminalShowsNamesAsText(t *testing.T) {
 	var story admin.Story
 	must(t, json.Unmarshal([]byte(w.operate("explain", id, "--json")), &story))
 	equal(t, "the sender in JSON", story.Post.Sender, sender)
+}
+
+func TestOperatorDiscardWaitsOutAnAttemptAndNeverBeliesIt(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		status      int
+		done, state string
+	}{"not taken": {429, "1", "failed"}, "delivered": {0, "0", "delivered"}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := start(t, "delivery: {backoff: 1h to 1h, timeout: 10m}")
+			release := make(chan struct{})
+			w.chat.OnPost(func(chat.Post) chat.Fault { return chat.Fault{Block: release, Status: c.status} })
+			id := w.as("alice").enqueue("ops", "one")
+			eventuallyEqual(t, "attempts", func() int { return w.chat.Requests(chat.RoutePost) }, 1)
+			discard := inBackground(func() *reply { return w.admin("POST", "/api/discard", `{"ids":["`+id+`"]}`) })
+			mentions(t, w.operate("explain", id), "is sending") // which also gives the discard time to begin
+			close(release)
+			equal(t, "posts discarded", discard().expect(http.StatusOK).json("done"), c.done)
+			equal(t, "the state", w.as("alice").receipt(id).State, c.state)
+		})
+	}
 }

@@ -37,7 +37,7 @@ func URL(cfg *config.Config) string {
 	return "http://" + net.JoinHostPort(host, port)
 }
 
-// Get makes a call that reads. It leaves out parameters that are "". The API's own errors are *admin.Problem.
+// Get makes a call that reads. It leaves out parameters that are "". The API's own errors are *admin.Error.
 func Get[T any](ctx context.Context, c Client, path string, parameters map[string]string) (T, error) {
 	query := url.Values{}
 	for name, value := range parameters {
@@ -71,7 +71,7 @@ func call[T any](ctx context.Context, c Client, method, path string, body io.Rea
 		return reply, fmt.Errorf("no answer from %s (is Postern running there?): %w", c.URL, err)
 	}
 	defer response.Body.Close()
-	var problem admin.Problem
+	var problem admin.Error
 	switch decoder := json.NewDecoder(response.Body); {
 	case response.StatusCode == http.StatusOK && decoder.Decode(&reply) == nil:
 		return reply, nil

@@ -116,7 +116,7 @@ func (t *Terminal) Drain(ctx context.Context) error {
 	left, said, saidAt := "Postern has not answered", "", time.Time{}
 	for pause, heard := time.Duration(0), false; store.Sleep(ctx, pause); pause = pollEvery {
 		status, err := Get[admin.Status](ctx, t.Client, "status", nil)
-		problem, refused := errors.AsType[*admin.Problem](err)
+		problem, refused := errors.AsType[*admin.Error](err)
 		switch q := status.Queue; {
 		case ctx.Err() != nil:
 			continue

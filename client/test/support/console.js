@@ -53,6 +53,7 @@ export async function startSite(t, settings = {}) {
   };
   return {
     backend,
+    postern,
     admin,
     stop,
     link: `${admin}/#${new URLSearchParams({ token: TOKEN })}`,
