@@ -50,7 +50,7 @@ func TestEverythingStoredHasALifetime(t *testing.T) {
 	_ = socket.conn.CloseNow()
 
 	// These exist once, or once for each shard, whatever the traffic. The others outlive the test, and must say when they go.
-	fixed := regexp.MustCompile(`^postern:\{..\}:(meta|stamp|touch|events:position)$`)
+	fixed := regexp.MustCompile(`^postern:\{..\}:(meta|reports|stamp|touch|events:position)$`)
 	slow := regexp.MustCompile(`^postern:\{..\}:(route|stall|ticket):`)
 	eventuallyEqual(t, "the keys that are left", func() []string {
 		return slices.DeleteFunc(w.askValkey("KEYS", "*"), func(key string) bool {

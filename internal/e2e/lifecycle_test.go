@@ -109,3 +109,11 @@ func TestWithNoValkeyInstalledTheErrorSaysHowToGetOne(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 }
+
+func TestAValkeyThatHidesItsSettingsNeedsTheOperatorsWord(t *testing.T) {
+	t.Parallel()
+	w := newWorldOn(t, testbed.Valkey(t, `rename-command CONFIG ""`))
+	w.idleReplica().expectRefusal("valkey.durability: assume")
+	w.run("valkey: {durability: assume}")
+	w.as("alice").post("ops", "hello").expect(201)
+}
