@@ -90,7 +90,7 @@ func (in *Inbox) write(room string, run []Event, rows []string, sent map[string]
 	}
 	defer in.t.InboxInsert.Since(time.Now())
 	reply, err := in.store.Commit(shard, appendScript, append(keys, schedule...), args...)
-	last := Cursor{stamp: uint64(store.Int(reply)), row: true} //nolint:gosec // not negative
+	last := Cursor{stamp: uint64(store.Int(reply)), row: true}
 	if err == nil && last.stamp != 0 {
 		in.t.Rows.Add(len(users) * len(rows))
 	}

@@ -130,7 +130,7 @@ func (c Cursor) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
 func (c Cursor) AtRow() bool { return c.row }
 
 // Time returns about when the cursor's row was written.
-func (c Cursor) Time() time.Time { return time.UnixMicro(int64(c.stamp)).UTC() } //nolint:gosec // 53 bits
+func (c Cursor) Time() time.Time { return time.UnixMicro(int64(c.stamp)).UTC() }
 
 // empty returns the cursor of an inbox with no rows. It is rounded, so that it does not look like news each time.
 func (in *Inbox) empty() Cursor {

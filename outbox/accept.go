@@ -168,7 +168,7 @@ func (o *Outbox) enqueue(ctx context.Context, old, p *Post, request *backend.Mes
 				turn = o.newTurn(p, request, c.token, asked, length)
 			}
 			o.changed(c, reply[0])
-			return nil, nil //nolint:nilnil // stored, so no other record
+			return nil, nil // stored, so no other record
 		}
 	}
 }

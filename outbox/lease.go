@@ -35,8 +35,8 @@ type lease struct {
 // newToken returns 16 characters that no other claim has.
 func newToken() string {
 	var random [16]byte
-	binary.BigEndian.PutUint64(random[:], rand.Uint64())  //nolint:gosec // it need only differ
-	binary.BigEndian.PutUint64(random[8:], rand.Uint64()) //nolint:gosec // likewise
+	binary.BigEndian.PutUint64(random[:], rand.Uint64())
+	binary.BigEndian.PutUint64(random[8:], rand.Uint64())
 	return base64.RawURLEncoding.EncodeToString(random[:12])
 }
 

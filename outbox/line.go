@@ -92,9 +92,9 @@ func (l *line) step(ctx context.Context, shard store.Shard) time.Duration {
 	return min(next, poll)
 }
 
-// insist repeats a write until Valkey confirms it, and reports false if shutdown gave up first.
+// insist repeats a write until Valkey confirms it, and reports false if ctx ended first.
 // It also returns when it last asked, from which any lease in the reply must be counted.
-func (o *Outbox) insist(shard store.Shard, script *store.Script, keys, args []string) (reply []string, asked time.Time, ok bool) {
+func (o *Outbox) insist(ctx context.Context, shard store.Shard, script *store.Script, keys, args []string) (reply []string, asked time.Time, ok bool) {
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, poll/2) {
 		asked = time.Now()
 		answer, err := o.store.Commit(shard, script, keys, args...)
@@ -102,7 +102,7 @@ func (o *Outbox) insist(shard store.Shard, script *store.Script, keys, args []st
 			return store.Strings(answer), asked, true
 		}
 		o.complain(err)
-		if !store.Sleep(o.life, pause) {
+		if !store.Sleep(ctx, pause) {
 			return nil, asked, false
 		}
 	}

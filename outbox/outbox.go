@@ -51,12 +51,16 @@ type Outbox struct {
 	// life ends when shutdown stops waiting for the work in hand.
 	life   context.Context
 	giveUp context.CancelFunc
+	// spare ends sooner. It covers the writes that hold no attempt's result, so that a stop while Valkey is down is quick.
+	spare       context.Context
+	giveUpSpare context.CancelFunc
 }
 
 // New returns an Outbox. It can accept posts at once, but they move only while Run does.
 func New(cfg *config.Live, s *store.Store, b *backend.Backend, v *identity.Verifier, in *inbox.Inbox, t *telemetry.Telemetry) *Outbox {
 	o := &Outbox{cfg: cfg, store: s, backend: b, identity: v, inbox: in, t: t, complaints: rate.Sometimes{Interval: 10 * time.Second}}
 	o.life, o.giveUp = context.WithCancel(context.Background())
+	o.spare, o.giveUpSpare = context.WithCancel(o.life)
 	o.attempts = &gate{limit: b.Window}
 	o.posts = newLine(o, postLine, o.deliver, func() int {
 		if o.attempts.contended() {
@@ -91,8 +95,8 @@ func (o *Outbox) Run(ctx context.Context) {
 	wg.Go(func() { o.archiveRoutes(ctx) })
 	<-ctx.Done()
 
-	patience := time.AfterFunc(o.cfg.Load().Delivery.Timeout.Duration+leaseLength, o.giveUp)
-	defer patience.Stop()
+	defer time.AfterFunc(2*poll, o.giveUpSpare).Stop()
+	defer time.AfterFunc(o.cfg.Load().Delivery.Timeout.Duration+leaseLength, o.giveUp).Stop()
 	wg.Go(o.posts.turns.close)
 	wg.Go(o.events.turns.close)
 	wg.Wait()

@@ -191,7 +191,7 @@ const revisionSize = 8
 
 // encode gives the post a new revision, and returns its stored form.
 func (p *Post) encode() string {
-	data := binary.BigEndian.AppendUint64(make([]byte, 0, 320), mathrand.Uint64()) //nolint:gosec // it need only differ
+	data := binary.BigEndian.AppendUint64(make([]byte, 0, 320), mathrand.Uint64())
 	p.revision = string(data)
 	return store.Arg(store.AppendRecord(data, p))
 }

@@ -16,7 +16,7 @@ var (
 // claim takes a room that is due, or one that token has been given already. It returns nil if it is neither.
 func (o *Outbox) claim(room, token string) *turn {
 	shard := store.ShardOf(room)
-	reply, asked, ok := o.insist(shard, claimScript, roomKeys(shard, room), []string{"", room, "", "", "", "", "", "", token})
+	reply, asked, ok := o.insist(o.spare, shard, claimScript, roomKeys(shard, room), []string{"", room, "", "", "", "", "", "", token})
 	if !ok {
 		return nil
 	}
@@ -74,7 +74,7 @@ func (o *Outbox) settle(t *turn, more bool) *turn {
 			c.key, eventID = o.landmark(t, p)
 			keys, args = c.callChange(nextToken, eventID)
 		}
-		reply, asked, ok := o.insist(c.shard, script, keys, args)
+		reply, asked, ok := o.insist(o.life, c.shard, script, keys, args)
 		switch {
 		case !ok:
 			return nil

@@ -64,14 +64,14 @@ func (p *Proxy) live(c *call) error {
 	// The origin has been checked, by rules that the library's cannot express.
 	if s.conn, err = websocket.Accept(smallBuffers{c.Response()}, c.Request(), &websocket.AcceptOptions{InsecureSkipVerify: true}); err != nil {
 		s.session.Leave(c.ctx)
-		return nil //nolint:nilerr // Accept has answered
+		return nil // Accept has answered
 	}
 	s.hint(head.String())
 	s.flush()
 	// The first heartbeat comes early by a random amount, so that clients who connect together do not beat together.
 	every := p.Presence.Heartbeat()
 	s.mu.Lock()
-	s.heartbeat = time.AfterFunc(every/2+rand.N(every/2), s.beat) //nolint:gosec // jitter is no secret
+	s.heartbeat = time.AfterFunc(every/2+rand.N(every/2), s.beat)
 	s.mu.Unlock()
 	p.sockets.Go(s.read) // returning frees all that net/http holds for the request
 	return nil

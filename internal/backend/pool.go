@@ -167,7 +167,7 @@ func (p *Pool) get(ctx context.Context, deadline time.Time) (*conn, error) {
 		return nil, err
 	}
 	c := &conn{Conn: raw}
-	c.socket, err = raw.(syscall.Conn).SyscallConn() //nolint:errcheck // a TCP connection is one
+	c.socket, err = raw.(syscall.Conn).SyscallConn()
 	if err == nil && p.tls != nil {
 		secure := tls.Client(raw, p.tls)
 		c.Conn, err = secure, secure.HandshakeContext(ctx)
@@ -183,7 +183,7 @@ func (p *Pool) get(ctx context.Context, deadline time.Time) (*conn, error) {
 // quiet reports whether the backend has neither closed an idle connection nor written to it.
 func (c *conn) quiet() (quiet bool) {
 	_ = c.socket.Control(func(fd uintptr) {
-		_, _, err := syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK|syscall.MSG_DONTWAIT) //nolint:gosec // a descriptor fits an int
+		_, _, err := syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK|syscall.MSG_DONTWAIT)
 		quiet = errors.Is(err, syscall.EAGAIN)
 	})
 	return quiet && c.r.Buffered() == 0

@@ -172,7 +172,7 @@ func (v *Verifier) renew(ctx context.Context, hash string, request *backend.Mess
 	select {
 	case flight := <-v.flights.DoChan(hash, func() (any, error) { return v.ask(context.WithoutCancel(ctx), hash, caller) }):
 		if flight.Err == nil {
-			return flight.Val.(check), nil //nolint:errcheck // what ask returns
+			return flight.Val.(check), nil
 		}
 		err = fmt.Errorf("%w: %w", ErrUnavailable, flight.Err)
 	case <-patience:

@@ -143,7 +143,7 @@ func Secrets(cfg *config.Config, generate bool) ([]string, error) {
 		return cfg.Secrets, nil
 	}
 	path := filepath.Join(string(cfg.DataDir), "secret")
-	text, err := os.ReadFile(path) //nolint:gosec // in data_dir
+	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) && generate {
 		text = []byte(rand.Text() + rand.Text() + "\n")
 		err = renameio.WriteFile(path, text, 0o600)

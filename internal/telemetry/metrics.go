@@ -116,7 +116,7 @@ func (c Counter) of(values []string) *series {
 		}
 		s, _ = c.series.LoadOrStore(key, &series{options: []metric.AddOption{metric.WithAttributeSet(attribute.NewSet(labels...))}})
 	}
-	return s.(*series) //nolint:errcheck // all that is stored
+	return s.(*series)
 }
 
 // Histogram records a distribution.
