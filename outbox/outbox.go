@@ -60,7 +60,7 @@ type Outbox struct {
 func New(cfg *config.Live, s *store.Store, b *backend.Backend, v *identity.Verifier, in *inbox.Inbox, t *telemetry.Telemetry) *Outbox {
 	o := &Outbox{cfg: cfg, store: s, backend: b, identity: v, inbox: in, t: t, complaints: rate.Sometimes{Interval: 10 * time.Second}}
 	o.life, o.giveUp = context.WithCancel(context.Background())
-	o.spare, o.giveUpSpare = context.WithCancel(o.life)
+	o.spare, o.giveUpSpare = context.WithCancel(o.life) //nolint:gosec // Run calls it
 	o.attempts = &gate{limit: b.Window}
 	o.posts = newLine(o, postLine, o.deliver, func() int {
 		if o.attempts.contended() {

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	mathrand "math/rand/v2"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -126,8 +127,7 @@ const (
 const maxHistory = 10
 
 func (p *Post) record(a Attempt) {
-	kept := p.History[max(len(p.History)-maxHistory+1, 0):]
-	p.History = append(kept[:len(kept):len(kept)], a)
+	p.History = append(slices.Clip(p.History[max(len(p.History)-maxHistory+1, 0):]), a) // a copy of p may share the slice
 }
 
 // Last returns the latest attempt, or the zero one.

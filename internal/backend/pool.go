@@ -90,7 +90,7 @@ func (p *Pool) exchange(ctx context.Context, request *Message, deadline time.Tim
 	_ = c.SetDeadline(deadline)
 	stop := context.AfterFunc(ctx, func() { _ = c.Close() })
 	reply := &Message{}
-	resp, err := p.roundTrip(c, request, nil)
+	resp, err := p.roundTrip(c, request, nil) //nolint:bodyclose // it is read to its end, or the connection is closed
 	if err == nil {
 		reply.Status, reply.Header = resp.StatusCode, resp.Header
 		reply.Body, err = readAtMost(resp.Body, resp.ContentLength, limit)
