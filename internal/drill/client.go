@@ -2,6 +2,7 @@ package drill
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -77,21 +78,34 @@ func (s *session) insist(ctx context.Context, c call, take func(reply) bool) boo
 	if rand.IntN(wander) == 0 {
 		s.move()
 	}
+	var last string // the latest outcome that was not ctx's doing
 	for {
 		r, err := s.try(ctx, c)
 		if err == nil && take(r) {
 			return true
 		}
+		if err == nil {
+			last = fmt.Sprintf("%d %.200q", r.status, r.body)
+		} else if ctx.Err() == nil {
+			last = err.Error()
+		}
 		if err == nil && r.status != http.StatusServiceUnavailable && r.status != http.StatusTooManyRequests {
-			s.mu.Lock()
-			s.unexpected.add("%s %s by %s: %d %.200q", c.method, c.path, c.user, r.status, r.body)
-			s.mu.Unlock()
+			s.note(c, last)
 		}
 		s.move()
 		if !sleep(ctx, retryPause+rand.N(retryPause)) {
+			if errors.Is(context.Cause(ctx), errStalled) {
+				s.note(c, "to the end, "+last)
+			}
 			return false
 		}
 	}
+}
+
+func (s *session) note(c call, outcome string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.unexpected.add("%s %s %s by %s: %s", c.method, c.path, c.body, c.user, outcome)
 }
 
 func (s *session) try(ctx context.Context, c call) (reply, error) {

@@ -46,7 +46,7 @@ type Options struct {
 const (
 	// patience is how long the drill waits with nothing moving before it stops
 	// waiting. It is several times what any one fault should cost.
-	patience      = 45 * time.Second
+	patience      = 30 * time.Second
 	progressEvery = 5 * time.Second
 )
 
@@ -139,7 +139,7 @@ func (d *drill) strike(ctx context.Context, track []fault) error {
 }
 
 // auditAtRest audits once the inboxes have stopped growing. Rows count as
-// missing only after they have had time to come.
+// missing only after they have had time to come, unless the drill has failed anyway.
 func (d *drill) auditAtRest(ctx context.Context) *Report {
 	const rest = 2 * time.Second
 	for still := time.Duration(0); ; {
@@ -150,7 +150,8 @@ func (d *drill) auditAtRest(ctx context.Context) *Report {
 			continue
 		}
 		report := audit(evidence{posts: d.senders.posts, ledger: d.ledger(), inboxes: d.readers.inboxes(), members: d.chat.Members})
-		if still += rest; report.Missing.Count == 0 || still >= patience || ctx.Err() != nil {
+		broken := report.Lost.Count+report.Doubled.Count+report.Reordered.Count > 0
+		if still += rest; report.Missing.Count == 0 || broken || still >= patience || ctx.Err() != nil {
 			return report
 		}
 	}

@@ -7,6 +7,7 @@ cd "$(dirname "$0")/../.."
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
+trap 'exit 1' INT TERM
 
 # mutant NAME FILE SED-SCRIPT...: every script must change the file.
 mutant() {
@@ -33,7 +34,7 @@ mutant() {
 		echo "The drill did not catch the broken $name check." >&2
 		exit 1
 	fi
-	grep -A1 ', such as:$' "$work/log"
+	sed -n '/the drill failed/,$p' "$work/log"
 }
 
 [ $# -gt 0 ] || set -- lease key watermark
