@@ -42,7 +42,8 @@ for check; do
 	case $check in
 	# A holder's write is fenced twice: by its token, and by the revision that it read.
 	lease) mutant lease outbox/lua/change.lua 's/^local holding = .*/local holding = true/' 's/^local current = .*/local current = true/' ;;
-	key) mutant key outbox/lua/accept.lua "/then return {'known', stored, 0, 0}/d" ;;
+	# A key is forgotten as soon as its post has ended.
+	key) mutant key outbox/lua/accept.lua "s/^stored = redis.call('GET', ended)/stored = false/" ;;
 	watermark) mutant watermark inbox/lua/append.lua 's/^if mark then/if false then/' ;;
 	*) echo "There is no check named $check." >&2 && exit 2 ;;
 	esac
