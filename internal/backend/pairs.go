@@ -130,7 +130,7 @@ func (m *Message) setParts(pairs []pair, boundary string) error {
 		return err
 	}
 	for _, p := range pairs {
-		if strings.Contains(p.value, "\n--"+boundary) {
+		if strings.Contains("\n"+p.value, "\n--"+boundary) {
 			return errors.New("a value holds the boundary")
 		}
 		part, _ := form.CreatePart(p.header) // a Buffer takes every write
