@@ -56,6 +56,11 @@ func (m *Message) CheckFields(selectors ...config.Selector) error {
 func (m *Message) unambiguous(f config.Field) bool {
 	switch f.Source {
 	case config.Header:
+		for name := range m.Header { // CGI and PHP read X_User as X-User
+			if len(name) == len(f.Name) && name != f.Name && strings.EqualFold(strings.ReplaceAll(name, "_", "-"), strings.ReplaceAll(f.Name, "_", "-")) {
+				return false
+			}
+		}
 		return len(m.Header[f.Name]) <= 1 || f.Name == "Cookie"
 	case config.Query, config.Form:
 		return m.onePair(f)
