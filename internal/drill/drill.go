@@ -150,7 +150,7 @@ func (d *drill) auditAtRest(ctx context.Context) *Report {
 			continue
 		}
 		report := audit(evidence{posts: d.senders.posts, ledger: d.ledger(), inboxes: d.readers.inboxes(), members: d.chat.Members})
-		broken := report.Lost.Count+report.Doubled.Count+report.Reordered.Count > 0
+		broken := report.Lost.Count+report.Doubled.Count > 0 // a row yet to come may excuse a reordering
 		if still += rest; report.Missing.Count == 0 || broken || still >= patience || ctx.Err() != nil {
 			return report
 		}
