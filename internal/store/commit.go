@@ -10,8 +10,10 @@ import (
 )
 
 const (
+	// carriers is how many of a lane's batches may be out at once. With one, Postern and Valkey would take turns to wait.
+	carriers   = 2
 	laneDepth  = 16384
-	batchCalls = 512
+	batchCalls = 128
 	batchBytes = 4 << 20
 	// replicaTimeout bounds the wait for replicas to confirm a batch.
 	replicaTimeout = 1500 * time.Millisecond
@@ -94,7 +96,7 @@ func (s *Store) carry(ctx context.Context, lane chan *write) {
 // gather fills a batch from w and the writes behind it, and fails those that have waited too long.
 func gather(batch []*write, w *write, lane chan *write) []*write {
 	stale := time.Now().Add(-timeout / 2)
-	for size := 0; ; w = <-lane {
+	for size := 0; ; {
 		if w.asked.Before(stale) {
 			w.err = errBacklog
 			w.done <- struct{}{}
@@ -104,7 +106,12 @@ func gather(batch []*write, w *write, lane chan *write) []*write {
 				size += len(arg)
 			}
 		}
-		if len(lane) == 0 || len(batch) == batchCalls || size >= batchBytes {
+		if len(batch) == batchCalls || size >= batchBytes {
+			return batch
+		}
+		select {
+		case w = <-lane:
+		default:
 			return batch
 		}
 	}

@@ -100,7 +100,9 @@ func (s *Store) Run(ctx context.Context) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	for _, lane := range s.lanes {
-		wg.Go(func() { s.carry(ctx, lane) })
+		for range carriers {
+			wg.Go(func() { s.carry(ctx, lane) })
+		}
 	}
 	wg.Go(func() { s.listen(ctx) })
 	for pause := time.Duration(0); Sleep(ctx, pause); {
