@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -138,20 +139,23 @@ func (d *drill) strike(ctx context.Context, track []fault) error {
 	return nil
 }
 
-// auditAtRest audits once the inboxes have stopped growing. Rows count as
-// missing only after they have had time to come, unless the drill has failed anyway.
+// auditAtRest audits once the inboxes have stopped growing, or have had long
+// enough to: a broken Postern may write rows for ever. Rows count as missing
+// only once no more of them come, unless the drill has failed anyway.
 func (d *drill) auditAtRest(ctx context.Context) *Report {
 	const rest = 2 * time.Second
-	for still := time.Duration(0); ; {
+	missing, since := math.MaxInt, time.Now()
+	for {
 		before := d.readers.rows()
-		sleep(ctx, rest)
-		if d.readers.rows() != before {
-			still = 0
+		if sleep(ctx, rest) && d.readers.rows() != before && time.Since(since) < patience {
 			continue
 		}
-		report := audit(evidence{posts: d.senders.posts, ledger: d.ledger(), inboxes: d.readers.inboxes(), members: d.chat.Members})
+		report := audit(evidence{posts: d.senders.posts, inboxes: d.readers.inboxes(), ledger: d.ledger(), members: d.chat.Members})
+		if report.Missing.Count < missing {
+			missing, since = report.Missing.Count, time.Now()
+		}
 		broken := report.Lost.Count+report.Doubled.Count > 0 // a row yet to come may excuse a reordering
-		if still += rest; report.Missing.Count == 0 || broken || still >= patience || ctx.Err() != nil {
+		if missing == 0 || broken || time.Since(since) >= patience || ctx.Err() != nil {
 			return report
 		}
 	}
