@@ -74,8 +74,8 @@ func (o *Outbox) Accept(ctx context.Context, s *Submission) (Acceptance, error) 
 			return a, err
 		case string(known.Fingerprint) != string(p.Fingerprint) && !s.Route.Replays():
 			return a, ErrKeyReused
-		case known.State == Failed && !known.inLine:
-			old, p.Attempts, p.History = known, known.Attempts, known.History
+		case !known.inLine && (known.State == Failed || o.policy(s.Route).rescues(known, p)):
+			old, p.Attempts, p.History, p.Unsure, p.Doubt = known, known.Attempts, known.History, known.Unsure, known.Doubt
 			continue
 		}
 		if a.Post, err = o.join(ctx, known, p, s); !errors.Is(err, errChanged) {

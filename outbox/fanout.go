@@ -21,7 +21,7 @@ const eventsAtOnce = 512
 func (o *Outbox) fanout(room string, claimed func()) {
 	shard, token := store.ShardOf(room), newToken()
 	keys := []string{shard.Key(eventLine.stream + room), shard.Key(eventLine.due), shard.Key(eventLine.holds), shard.Key(keyEventAge)}
-	reply, asked, _ := o.insist(o.spare, shard, claimEventsScript, keys, []string{room, token, store.Ms(leaseLength), store.Itoa(eventsAtOnce)})
+	reply, asked, _ := o.insist(o.spare, shard, claimEventsScript, keys, fixed(room, token, store.Ms(leaseLength), store.Itoa(eventsAtOnce)))
 	if claimed(); len(reply) == 0 {
 		return
 	}
@@ -48,7 +48,7 @@ func (o *Outbox) fanout(room string, claimed func()) {
 	} else {
 		next = events[progress.Done-1].Position + 1
 	}
-	o.insist(o.spare, shard, finishEventsScript, keys, []string{room, token, store.Itoa(next), store.Ms(progress.Rest)})
+	o.insist(o.spare, shard, finishEventsScript, keys, fixed(room, token, store.Itoa(next), store.Ms(progress.Rest)))
 	o.events.wake(shard)
 }
 

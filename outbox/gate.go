@@ -15,6 +15,7 @@ type gate struct {
 	held    int
 	queue   []chan struct{}
 	waiting atomic.Bool   // len(queue) > 0, for readers that may hold another gate's lock
+	full    atomic.Bool   // likewise, that no place is free
 	drained chan struct{} // not nil once it is closed
 }
 
@@ -26,6 +27,7 @@ func (g *gate) try() bool {
 		return false
 	}
 	g.held++
+	g.full.Store(!g.room())
 	return true
 }
 
@@ -81,6 +83,7 @@ func (g *gate) change(edit func()) {
 		g.queue = g.queue[1:]
 	}
 	g.waiting.Store(len(g.queue) > 0)
+	g.full.Store(!g.room())
 	if g.drained != nil && g.held == 0 && len(g.drained) == 0 {
 		g.drained <- struct{}{}
 	}

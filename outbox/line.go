@@ -26,7 +26,6 @@ type line struct {
 	work   func(room string, claimed func())
 	turns  *gate // rooms that this replica holds, or is claiming
 	wakeUp [store.Shards]chan struct{}
-	cutOff [store.Shards]bool // the last read of the schedule failed
 }
 
 func newLine(o *Outbox, keys lineKeys, work func(string, func()), limit func() int) *line {
@@ -63,12 +62,8 @@ func (l *line) dispatch(ctx context.Context, shard store.Shard) {
 // step starts work on the rooms that are due, and returns how long to wait before looking again.
 func (l *line) step(ctx context.Context, shard store.Shard) time.Duration {
 	reply, err := l.o.store.Eval(ctx, dueScript, []string{shard.Key(l.due), shard.Key(l.holds)}, store.Itoa(dueAtOnce))
-	if err != nil || l.cutOff[shard] {
-		// Leases run out while Valkey is away. Their holders know how their attempts ended, and get a moment to say so.
-		if l.cutOff[shard] = err != nil; err == nil {
-			store.Sleep(ctx, poll)
-			return 0
-		}
+	if err != nil {
+		l.o.failed[shard].Store(int64(store.Now()))
 		return poll / 4
 	}
 	due := store.Strings(reply)
@@ -94,19 +89,22 @@ func (l *line) step(ctx context.Context, shard store.Shard) time.Duration {
 
 // insist repeats a write until Valkey confirms it, and reports false if ctx ended first.
 // It also returns when it last asked, from which any lease in the reply must be counted.
-func (o *Outbox) insist(ctx context.Context, shard store.Shard, script *store.Script, keys, args []string) (reply []string, asked time.Time, ok bool) {
+func (o *Outbox) insist(ctx context.Context, shard store.Shard, script *store.Script, keys []string, args func() []string) (reply []string, asked time.Time, ok bool) {
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, poll/2) {
 		asked = time.Now()
-		answer, err := o.store.Commit(shard, script, keys, args...)
+		answer, err := o.store.Commit(shard, script, keys, args()...)
 		if err == nil {
 			return store.Strings(answer), asked, true
 		}
+		o.failed[shard].Store(int64(store.Now()))
 		o.complain(err)
 		if !store.Sleep(ctx, pause) {
 			return nil, asked, false
 		}
 	}
 }
+
+func fixed(args ...string) func() []string { return func() []string { return args } }
 
 func (o *Outbox) complain(err error) {
 	o.complaints.Do(func() { o.t.Log.Warn("a write to Valkey failed, and will be tried again", "error", err) })

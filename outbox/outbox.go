@@ -4,6 +4,7 @@ import (
 	"context"
 	"embed"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -46,6 +47,7 @@ type Outbox struct {
 	streaks       *cache.Cache[member, streak]
 	streaking     sync.Mutex // held while a streak is read and then written
 
+	failed     [store.Shards]atomic.Int64 // when a call to each shard last did, as store.Millis
 	complaints rate.Sometimes
 
 	// life ends when shutdown stops waiting for the work in hand.
@@ -63,7 +65,7 @@ func New(cfg *config.Live, s *store.Store, b *backend.Backend, v *identity.Verif
 	o.spare, o.giveUpSpare = context.WithCancel(o.life) //nolint:gosec // Run calls it
 	o.attempts = &gate{limit: b.Window}
 	o.posts = newLine(o, postLine, o.deliver, func() int {
-		if o.attempts.contended() {
+		if o.attempts.full.Load() { // a post that is marked only to wait would be unsure after a crash
 			return b.Window()
 		}
 		return overbooking * b.Window()

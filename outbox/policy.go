@@ -52,6 +52,13 @@ func (r policy) deduplicated(p *Post) bool {
 	return p.Dedupes && dedupe != nil && r.now.Sub(p.Unsure) < dedupe.Window.Duration-min(dedupe.Window.Duration/10, r.Timeout.Duration)
 }
 
+// rescues reports whether a repeat may queue an unknown post again: one that was safe to resend, and still is,
+// but met a 401, where the repeat has other credentials.
+func (r policy) rescues(known, repeat *Post) bool {
+	return known.State == Unknown && known.Last().Status == http.StatusUnauthorized && !known.Dismissed &&
+		string(known.Credentials) != string(repeat.Credentials) && r.deduplicated(known)
+}
+
 // lapse ends a queued post that has waited too long, and reports whether it did.
 func (r policy) lapse(p *Post) bool {
 	switch {

@@ -10,8 +10,6 @@ import (
 	"github.com/postern/postern/internal/store"
 )
 
-var archiveScript = store.NewScript("#!lua flags=allow-oom\nreturn redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])")
-
 const archiveEvery = 10 * time.Minute
 
 func routeKey(name string) string { return store.ShardOf(name).Key("route:" + name) }
@@ -49,7 +47,7 @@ func (o *Outbox) archive(cfg *config.Config) error {
 	for _, route := range cfg.Routes {
 		text, err := json.Marshal(route)
 		if err == nil {
-			_, err = o.store.Commit(store.ShardOf(route.Name), archiveScript, []string{routeKey(route.Name)}, string(text), store.Ms(keep))
+			_, err = o.store.Commit(store.ShardOf(route.Name), store.Put, []string{routeKey(route.Name)}, string(text), store.Ms(keep))
 		}
 		if err != nil {
 			return err

@@ -11,12 +11,18 @@ var (
 	claimScript    = store.LoadScript(lua, "claim", "post", "hold")
 	finishScript   = store.LoadScript(lua, "finish", "post", "hold", "change")
 	postponeScript = store.LoadScript(lua, "postpone", "post", "hold", "change")
+
+	leaseMs = store.Ms(leaseLength)
 )
 
 // claim takes a room that is due, or one that token has been given already. It returns nil if it is neither.
 func (o *Outbox) claim(room, token string) *turn {
 	shard := store.ShardOf(room)
-	reply, asked, ok := o.insist(o.spare, shard, claimScript, roomKeys(shard, room), []string{"", room, "", "", "", "", "", "", token})
+	reply, asked, ok := o.insist(o.spare, shard, claimScript, roomKeys(shard, room), func() []string {
+		// Leases run out while Valkey is away. Their holders know how their attempts ended, and get a moment to say so.
+		grace := 2*poll - store.Now().Sub(store.Millis(o.failed[shard].Load()))
+		return []string{"", room, "", "", "", "", "", "", token, "", store.Ms(grace)}
+	})
 	if !ok {
 		return nil
 	}
@@ -72,9 +78,9 @@ func (o *Outbox) settle(t *turn, more bool) *turn {
 			}
 			var eventID string
 			c.key, eventID = o.landmark(t, p)
-			keys, args = c.callChange(nextToken, eventID)
+			keys, args = c.callChange(nextToken, eventID, leaseMs)
 		}
-		reply, asked, ok := o.insist(o.life, c.shard, script, keys, args)
+		reply, asked, ok := o.insist(o.life, c.shard, script, keys, fixed(args...))
 		switch {
 		case !ok:
 			return nil

@@ -11,11 +11,7 @@ import (
 	"github.com/postern/postern/internal/store"
 )
 
-var (
-	sweepScript = store.LoadScript(lua, "sweep")
-	// unalarmScript removes the alarm of a record that is gone.
-	unalarmScript = store.NewScript("#!lua flags=allow-oom\nreturn redis.call('ZREM', KEYS[1], ARGV[1])")
-)
+var sweepScript = store.LoadScript(lua, "sweep")
 
 const (
 	sweepAtOnce  = 128
@@ -54,7 +50,7 @@ func (o *Outbox) sweepOnce(ctx context.Context, shard store.Shard, skip int) (le
 			p, err := o.Lapse(ctx, id)
 			switch {
 			case errors.Is(err, ErrNotFound):
-				_, err = o.store.Eval(ctx, unalarmScript, []string{shard.Key(keyAlarms)}, id)
+				_, err = o.store.Do(ctx, "ZREM", shard.Key(keyAlarms), id)
 			case err == nil && p.State == Unknown && p.LookAt != 0 && p.LookAt <= now:
 				err = o.lookLate(ctx, id)
 			case err == nil && (p.inLine || p.Ended < now):

@@ -8,35 +8,45 @@ import (
 	"time"
 )
 
-// ErrCrowded is the error of Watch.
+// spareWatches is how many callers one sender may have waiting beyond limits.sender_queue. Repeats queue nothing,
+// so without a bound one sender could take every place.
+const spareWatches = 500
+
+// ErrCrowded is an error of Watch.
 var ErrCrowded = errors.New("as many callers are waiting as limits.waiting allows")
 
 // Watch is one caller's wait for a post to end.
 type Watch struct {
-	o    *Outbox
-	id   string
-	news chan *Post // nil if another replica ended it
+	o          *Outbox
+	id, sender string
+	news       chan *Post // nil if another replica ended it
 }
 
 type waiters struct {
-	mu    sync.Mutex
-	byID  map[string][]*Watch
-	count int
+	mu       sync.Mutex
+	byID     map[string][]*Watch
+	bySender map[string]int
+	count    int
 }
 
 // Watch starts to listen for a post's end. Call it before Accept, or the end may come first. Close it afterwards.
-func (o *Outbox) Watch(id string) (*Watch, error) {
+func (o *Outbox) Watch(id, sender string) (*Watch, error) {
 	all := &o.waiters
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if all.count >= o.cfg.Load().Limits.Waiting {
+	limits := &o.cfg.Load().Limits
+	if all.count >= limits.Waiting {
 		return nil, ErrCrowded
 	}
-	if all.byID == nil {
-		all.byID = map[string][]*Watch{}
+	if all.bySender[sender] >= limits.SenderQueue+spareWatches {
+		return nil, ErrSenderFull
 	}
-	w := &Watch{o, id, make(chan *Post, 1)}
+	if all.byID == nil {
+		all.byID, all.bySender = map[string][]*Watch{}, map[string]int{}
+	}
+	w := &Watch{o, id, sender, make(chan *Post, 1)}
 	all.byID[id] = append(all.byID[id], w)
+	all.bySender[sender]++
 	all.count++
 	return w, nil
 }
@@ -47,6 +57,9 @@ func (w *Watch) Close() {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	all.count--
+	if all.bySender[w.sender]--; all.bySender[w.sender] == 0 {
+		delete(all.bySender, w.sender)
+	}
 	if all.byID[w.id] = slices.DeleteFunc(all.byID[w.id], func(other *Watch) bool { return other == w }); len(all.byID[w.id]) == 0 {
 		delete(all.byID, w.id)
 	}

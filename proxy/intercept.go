@@ -89,7 +89,7 @@ func (x *exchange) accept(ctx context.Context) (problem *Problem) {
 	var watch *outbox.Watch
 	if x.Wait > 0 || x.Lingers {
 		var err error
-		if watch, err = x.Outbox.Watch(x.ID); err != nil {
+		if watch, err = x.Outbox.Watch(x.ID, x.Caller.User); err != nil {
 			return x.problemOf(err)
 		}
 		defer watch.Close()

@@ -19,9 +19,7 @@ const (
 	ticketKey = "ticket"
 )
 
-// A ticket stands for its caller's credentials, which wait in Valkey, sealed, under its hash.
-var issueScript = store.NewScript("#!lua flags=allow-oom\nreturn redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])")
-
+// keyOfTicket names where a ticket's credentials wait, sealed.
 func (p *Proxy) keyOfTicket(ticket string) (string, error) {
 	hash, err := p.Store.Hash("ticket", ticket)
 	return store.ShardOf(hash).Key("ticket:" + hex.EncodeToString([]byte(hash))), err
@@ -37,7 +35,7 @@ func (p *Proxy) ticket(c *call) error {
 	ticket := rand.Text()
 	key, err := p.keyOfTicket(ticket)
 	if err == nil {
-		_, err = p.Store.Eval(c.ctx, issueScript, []string{key}, store.Arg(p.Store.SealRecord(p.credentialsOf(c.request), key)), store.Ms(ticketLife))
+		_, err = p.Store.Eval(c.ctx, store.Put, []string{key}, store.Arg(p.Store.SealRecord(p.credentialsOf(c.request), key)), store.Ms(ticketLife))
 	}
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -133,5 +134,26 @@ func TestA401InFlightIsFollowedByTheCredentialsThatARepeatBrought(t *testing.T) 
 	id := w.withToken("new").enqueue("ops", "one", key("1"))
 	close(repeated)
 	equal(t, "the post", first().expect(201).id(), id)
+	w.awaitTexts("ops", "one")
+}
+
+func TestNewCredentialsRescueAnUnsurePostThatTheBackendStillDeduplicates(t *testing.T) {
+	t.Parallel()
+	w := start(t, dedupe)
+	w.chat.Grant("new", "ann")
+	var attempts atomic.Int64
+	w.chat.OnPost(func(p chat.Post) chat.Fault {
+		switch {
+		case attempts.Add(1) == 1:
+			return chat.Fault{Store: true, Status: 504}
+		case p.Request.Header.Get("Authorization") != "Bearer new":
+			return chat.Fault{Status: 401}
+		}
+		return chat.Fault{}
+	})
+	ann := w.as("ann")
+	ann.awaitState(ann.enqueue("ops", "one", key("1")), "unknown")
+	ann.post("ops", "one", key("1")).expect(409)
+	w.withToken("new").post("ops", "one", key("1")).expect(201)
 	w.awaitTexts("ops", "one")
 }

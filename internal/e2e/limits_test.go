@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 )
@@ -212,4 +213,20 @@ func TestStartUpRefusesAValkeyThatCanLosePosts(t *testing.T) {
 	w.configureValkey("appendonly", "no")
 	r.expectRefusal("CONFIG SET appendonly yes")
 	r.run(`valkey: {durability: none}`)
+}
+
+func TestOneSendersRepeatsCannotTakeEveryWaitingPlace(t *testing.T) {
+	t.Parallel()
+	w := start(t, `{limits: {waiting: 502, sender_queue: 1}, delivery: {wait: 60s, timeout: 60s}}`)
+	answer := make(chan struct{})
+	defer close(answer)
+	w.misbehave(script{"first": {{Block: answer}}})
+	ann, statuses := w.as("ann").signIn(), make(chan int, 502)
+	var callers sync.WaitGroup
+	t.Cleanup(callers.Wait)
+	for range cap(statuses) {
+		callers.Go(func() { statuses <- ann.post("ops", "first", key("1")).status })
+	}
+	equal(t, "the first answer", <-statuses, 429)
+	w.as("bob").post("other", "hello").expect(201)
 }

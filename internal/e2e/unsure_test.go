@@ -223,6 +223,9 @@ func TestAnAttemptThatEndsWhileValkeyIsAwayIsRecordedAfterItsLease(t *testing.T)
 	w.awaitPosts(len(rooms))
 	w.valkey.Kill()
 	close(answer)
+	for _, room := range slices.Repeat(rooms, 5) { // each leaves a claim behind, in case it was stored
+		ann.post(room, "refused", async).expect(503)
+	}
 	time.Sleep(10 * time.Second) // the lease is the timeout and six seconds
 	must(t, w.valkey.Start(t.Context()))
 	eventuallyEqual(t, "posts that ended", func() float64 { return w.metric("postern_posts_ended_total") }, 8)

@@ -49,6 +49,9 @@ func LoadScript(files fs.FS, name string, libraries ...string) *Script {
 	return NewScript(read(name), sources...)
 }
 
+// Put sets KEYS[1] to ARGV[1] for ARGV[2] milliseconds, even on a server that is full.
+var Put = NewScript("#!lua flags=allow-oom\nreturn redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])")
+
 // command calls the script by its hash or, for a server that does not know it yet, in full.
 func (s *Script) command(b valkey.Builder, full bool, keys, args []string) valkey.Completed {
 	if full {
