@@ -11,7 +11,8 @@ local horizon = (now() - ARGV[4]) * 1000
 local oldest = firstAfter(inbox, length, horizon)
 if oldest == 0 and length > 0 and #redis.call('LINDEX', inbox, 0) == 8 then oldest = 1 end
 
-local start, reset = oldest, false
+-- A device with no acknowledgement may be one that was away for so long that it was forgotten.
+local start, reset = oldest, ARGV[2] ~= '' and oldest > 0
 if cursor then
   local stamp = tonumber(string.sub(cursor, 1, 14), 16)
   if string.sub(cursor, 15) == 'r' then

@@ -73,6 +73,7 @@ func TestACursorWhoseNextRowWasTrimmedIsReset(t *testing.T) {
 	bob.expectPage("after="+rows[1].Cursor, "", "c", "d", "e")
 	bob.expectPage("after="+empty, "reset", "c", "d", "e")
 	bob.expectPage("device=phone", "reset", "c", "d", "e")
+	bob.expectPage("device=forgotten", "reset", "c", "d", "e")
 	cursor := bob.expectPage("limit=1&after="+rows[0].Cursor, "more reset", "c")
 	bob.expectPage("after="+cursor, "", "d", "e")
 }
