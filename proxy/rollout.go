@@ -12,7 +12,7 @@ func (x *exchange) goesDirect(problem *Problem) bool {
 	switch {
 	case x.cfg.Mode == config.ModeQueue && (x.cfg.Rollout.All() || x.Room != "" && x.cfg.Rollout.Includes(x.Room)):
 		return false
-	case x.Room != "" && x.Store.Health().Err == nil && x.entangled():
+	case x.Room != "" && len(x.Store.Health().Nodes) > 0 && x.entangled():
 		return false
 	case x.cfg.Mode == config.ModeShadow:
 		x.shadow(problem)
@@ -38,7 +38,7 @@ func (x *exchange) entangled() bool {
 
 // shadow reports what would have become of a post.
 func (x *exchange) shadow(problem *Problem) {
-	if problem == nil && x.Store.Health().Err == nil {
+	if problem == nil && len(x.Store.Health().Nodes) > 0 {
 		_, problem = x.identify(x.r.Context(), x.r, x.Request)
 	}
 	result, detail := "keyed", ""

@@ -6,7 +6,7 @@ services:
   postern:
     build: {context: ../.., dockerfile: deploy/Dockerfile}
     restart: unless-stopped
-    stop_grace_period: 2m
+    stop_grace_period: 150s
     read_only: true
     cap_drop: [ALL]
     environment:

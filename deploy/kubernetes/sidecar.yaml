@@ -35,7 +35,7 @@ spec:
     metadata:
       labels: {app: chat}
     spec:
-      terminationGracePeriodSeconds: 150 # Postern's drain, and then the backend's own
+      terminationGracePeriodSeconds: 180 # Postern's drain, and then the backend's own
       enableServiceLinks: false
       initContainers:
         # The backend is the one declared as a sidecar, so that it is stopped only after Postern has drained.

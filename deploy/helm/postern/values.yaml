@@ -22,7 +22,7 @@ config:
 env: {}
 
 # A drain ends sooner unless the backend hangs. docs/operations.md gives the bound.
-terminationGracePeriodSeconds: 120
+terminationGracePeriodSeconds: 150
 
 service:
   type: ClusterIP

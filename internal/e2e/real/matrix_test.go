@@ -84,8 +84,9 @@ func TestMautrixRidesOutAStopOfDendrite(t *testing.T) {
 func TestMatrixJSSDKRidesOutAStopOfDendrite(t *testing.T) {
 	t.Parallel()
 	d := startDendrite(t)
-	// With the preset's own wait, one request would outlast the outage. This makes the SDK see errors, and retry.
-	postern := startPostern(t, withPreset("dendrite", d.url)+"\ndelivery: {wait: 8s}")
+	// With the preset's own wait, one request would outlast the outage. This makes the SDK see an error, and retry.
+	// Dendrite returns during that retry: see docs/presets.md for what the SDK does if a post is delivered between two.
+	postern := startPostern(t, withPreset("dendrite", d.url)+"\ndelivery: {wait: 14s}")
 	runScript(t, map[string]func(){
 		"stop": func() {
 			eventuallyEqual(t, "the room", func() []string { return d.history("content.body") }, journey[:4])
