@@ -16,7 +16,7 @@ func FuzzNoSpellingOfAPathSlipsPastItsRoute(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, room string, spelling uint16) {
 		if room == "" || room == "." || room == ".." {
-			t.Skip()
+			return
 		}
 		spell := func(ways ...string) string {
 			way := ways[int(spelling)%len(ways)]
@@ -43,7 +43,7 @@ func FuzzAnyRouteMatchesAnyRequestAsItsStoredCopyDoes(f *testing.F) {
 	f.Fuzz(func(t *testing.T, route, path, query string) {
 		var m, stored Match
 		if m.UnmarshalText([]byte(route)) != nil {
-			t.Skip()
+			return
 		}
 		text, _ := m.MarshalText()
 		if err := stored.UnmarshalText(text); err != nil {

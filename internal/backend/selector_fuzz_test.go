@@ -22,7 +22,7 @@ func FuzzAnySelectorReadsAnyMessageAndChangesOnlyAClone(f *testing.F) {
 	f.Fuzz(func(t *testing.T, selector, query, body, value string, media uint8) {
 		var field config.Field
 		if field.UnmarshalText([]byte(selector)) != nil {
-			t.Skip()
+			return
 		}
 		s := config.Selector{field}
 		m := &Message{Target: "/?" + query, Body: []byte(body), Header: http.Header{"Content-Type": {fuzzedTypes[int(media)%3]}, "Cookie": {query}}}

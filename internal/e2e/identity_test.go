@@ -53,7 +53,7 @@ func TestAStaleIdentityQueuesAndReadsReceiptsButNothingElse(t *testing.T) {
 
 func TestAStaleIdentityReplacesNoVerifiedCredential(t *testing.T) {
 	t.Parallel()
-	w := start(t, "identity: {ttl: 1ms}")
+	w := start(t, dedupe, "identity: {ttl: 1ms}") // the backend may stop in mid-attempt
 	w.chat.Grant("older", "alice")
 	older := w.withToken("older").signIn()
 	w.treatPosts(chat.Fault{Status: 503})

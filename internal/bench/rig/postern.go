@@ -13,7 +13,7 @@ const token = "for-benchmarks-only"
 const posternConfig = `
 listen: %s
 admin: {listen: %q, token: ` + token + `}
-data_dir: data
+data_dir: ../data # beside the folders of the files, so that a restart finds it
 secrets: [for-benchmarks-only-0123456789abcdef]
 valkey: {url: %q}
 upstream: {url: "http://%s", probe: GET /api/ping}
