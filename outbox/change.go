@@ -91,7 +91,7 @@ func (p *Post) alarm() store.Millis {
 	switch {
 	case p.State == Unknown:
 		return p.LookAt
-	case p.State == Queued && (p.Unsure == 0 || p.Key == ""):
+	case p.State == Queued && p.endsAtLinger():
 		return p.Linger
 	}
 	return 0

@@ -64,12 +64,15 @@ func (r policy) lapse(p *Post) bool {
 	switch {
 	case r.now.Sub(p.Queued) >= r.ExpireAfter.Duration:
 		r.abandon(p, ReasonExpired)
-	case p.Linger != 0 && r.now >= p.Linger && (p.Unsure == 0 || p.Key == ""):
-		// An unsure post with a key stays, since a repeat can still join it. Without one, a repeat would double it.
+	case p.Linger != 0 && r.now >= p.Linger && p.endsAtLinger():
 		r.abandon(p, ReasonWithdrawn)
 	}
 	return p.State.Ended()
 }
+
+// endsAtLinger reports whether the post ends once its Linger has passed. An unsure post with a key stays,
+// since a repeat can still join it. Without one, a repeat would double it.
+func (p *Post) endsAtLinger() bool { return p.Unsure == 0 || p.Key == "" }
 
 // abandon ends a post that is not known to be delivered. Failed means certainly not stored.
 func (r policy) abandon(p *Post, reason Reason) {

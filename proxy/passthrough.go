@@ -16,14 +16,12 @@ import (
 	"github.com/postern/postern/internal/backend"
 )
 
-var forwardingHeaders = []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Forwarded-Port", "X-Real-Ip"}
-
 // setForwarded tells the backend who the client is. What the request says of that is kept only from a trusted proxy.
 func setForwarded(r *http.Request, trusted []config.Network) {
 	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
 	address := peer.Addr().Unmap().WithZone("")
 	if !slices.ContainsFunc(trusted, func(n config.Network) bool { return n.Contains(address) }) {
-		for _, name := range forwardingHeaders {
+		for _, name := range backend.ForwardingHeaders {
 			delete(r.Header, name)
 		}
 	}
@@ -68,7 +66,7 @@ func (w noGuessing) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 func (p *Proxy) newReverseProxy() *httputil.ReverseProxy {
 	return &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
-			for _, name := range forwardingHeaders { // ReverseProxy has dropped some
+			for _, name := range backend.ForwardingHeaders { // ReverseProxy has dropped some
 				if values, ok := r.In.Header[name]; ok {
 					r.Out.Header[name] = values
 				}

@@ -70,8 +70,11 @@ func (b *Backend) Probe(ctx context.Context) error {
 	return err
 }
 
+// ForwardingHeaders are those in which a proxy says where a request came from.
+var ForwardingHeaders = []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Forwarded-Port", "X-Real-Ip"}
+
 // contextHeaders tell the backend who the client is, apart from its credentials. Sessions may be bound to them.
-var contextHeaders = []string{"User-Agent", "Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Forwarded-Port", "X-Real-Ip"}
+var contextHeaders = append([]string{"User-Agent"}, ForwardingHeaders...)
 
 // Caller returns all of a request that Postern needs to ask the backend something in its sender's name.
 func Caller(request *Message, credentials config.Selector) *Message {
