@@ -79,9 +79,14 @@ func (d *dendrite) send(base, txn, text string) (status int, reply string) {
 		fmt.Sprintf(`{"msgtype":"m.text","body":%q}`, text), "Authorization", "Bearer "+d.alice)
 }
 
-func (d *dendrite) stop() {
+// stop waits until the room's history has so many events, and then stops Dendrite. Any exit will do:
+// Dendrite panics if it is stopped while one of its own consumers is at work.
+func (d *dendrite) stop(events int) {
 	d.t.Helper()
-	must(d.t, d.Terminate(d.t.Context()))
+	eventuallyEqual(d.t, "events in the room", func() int { return len(d.history("event_id")) }, events)
+	if err := d.Terminate(d.t.Context()); d.Running() {
+		d.t.Fatal(err)
+	}
 }
 
 func TestRepeatsThatDendriteDoublesMakeOneMessage(t *testing.T) {
@@ -107,7 +112,7 @@ func TestRepeatsThatDendriteDoublesMakeOneMessage(t *testing.T) {
 		}
 		wg.Wait()
 	}
-	d.stop()
+	d.stop(len(ids["direct"]) + len(ids["queued"]))
 	must(t, d.Start(t.Context()))
 	send("direct")
 	send("queued")

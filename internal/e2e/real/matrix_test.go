@@ -11,6 +11,8 @@ import (
 	"maunium.net/go/mautrix"
 	"maunium.net/go/mautrix/event"
 	"maunium.net/go/mautrix/id"
+
+	"github.com/postern/postern/internal/testbed"
 )
 
 // outage is how long Dendrite stays down.
@@ -18,6 +20,17 @@ const outage = 20 * time.Second
 
 // journey is the room after each client has sent, edited, sent and redacted, and then sent three more in the outage.
 var journey = []string{"Divert to LIS", "* Divert to OPO", "", "", "late 1", "late 2", "late 3"}
+
+// awaitPosts waits until Postern has counted so many posts with a result.
+func awaitPosts(t *testing.T, postern *testbed.Replica, result string, count int) {
+	t.Helper()
+	eventuallyEqual(t, fmt.Sprint(count, " posts are counted as ", result), func() bool {
+		_, metrics := call("GET", postern.AdminURL+"/metrics", "")
+		return slices.ContainsFunc(strings.Split(metrics, "\n"), func(line string) bool {
+			return strings.HasPrefix(line, "postern_posts_total{") && strings.HasSuffix(line, fmt.Sprintf(`%q} %d`, result, count))
+		})
+	}, true)
+}
 
 func TestMautrixRidesOutAStopOfDendrite(t *testing.T) {
 	t.Parallel()
@@ -50,9 +63,8 @@ func TestMautrixRidesOutAStopOfDendrite(t *testing.T) {
 	must(t, err)
 	_, err = alice.RedactEvent(ctx, room, mistake.EventID)
 	must(t, err)
-	eventuallyEqual(t, "the room", func() []string { return d.history("content.body") }, journey[:4])
 
-	d.stop()
+	d.stop(4)
 	back := time.After(outage)
 	var wg sync.WaitGroup
 	defer wg.Wait()
@@ -62,12 +74,7 @@ func TestMautrixRidesOutAStopOfDendrite(t *testing.T) {
 				t.Errorf("%s: %v", text, err)
 			}
 		})
-		eventuallyEqual(t, text+" is accepted", func() bool {
-			_, metrics := call("GET", postern.AdminURL+"/metrics", "")
-			return slices.ContainsFunc(strings.Split(metrics, "\n"), func(line string) bool {
-				return strings.HasPrefix(line, "postern_posts_total{") && strings.HasSuffix(line, fmt.Sprintf(`"accepted"} %d`, 5+i))
-			})
-		}, true)
+		awaitPosts(t, postern, "accepted", 5+i)
 	}
 	<-back
 	must(t, d.Start(ctx))
@@ -86,14 +93,13 @@ func TestMatrixJSSDKRidesOutAStopOfDendrite(t *testing.T) {
 	d := startDendrite(t)
 	// With the preset's own wait, one request would outlast the outage. This makes the SDK see an error, and retry.
 	// Dendrite returns during that retry: see docs/presets.md for what the SDK does if a post is delivered between two.
-	postern := startPostern(t, withPreset("dendrite", d.url)+"\ndelivery: {wait: 14s}")
+	postern := startPostern(t, withPreset("dendrite", d.url)+"\ndelivery: {wait: 19s}")
 	runScript(t, map[string]func(){
-		"stop": func() {
-			eventuallyEqual(t, "the room", func() []string { return d.history("content.body") }, journey[:4])
-			d.stop()
-		},
+		"stop": func() { d.stop(4) },
 		"return": func() {
-			time.Sleep(outage)
+			back := time.After(outage)
+			awaitPosts(t, postern, "repeat", 1)
+			<-back
 			must(t, d.Start(t.Context()))
 		},
 	}, "testdata/matrix.js", postern.URL, d.room, password)
