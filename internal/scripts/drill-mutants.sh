@@ -41,7 +41,7 @@ mutant() {
 for check; do
 	case $check in
 	# A holder's write is fenced twice: by its token, and by the revision that it read.
-	lease) mutant lease outbox/lua/change.lua 's/^local holding = .*/local holding = true/' 's/^local current = .*/local current = true/' ;;
+	lease) mutant lease outbox/lua/change.lua 's/^  holding = .*/  holding = true/' 's/^  current = .*/  current = true/' ;;
 	# A key is forgotten as soon as its post has ended.
 	key) mutant key outbox/lua/accept.lua "s/^stored = redis.call('GET', ended)/stored = false/" ;;
 	watermark) mutant watermark inbox/lua/append.lua 's/^if mark then/if false then/' ;;

@@ -82,6 +82,10 @@ func (s *Store) entries(key []byte) []string {
 }
 
 func (s *Store) offerMeta(ctx context.Context, when string, entries ...string) (map[string]string, error) {
-	command := metaScript.command(s.client.B(), true, []string{MetaKey}, append([]string{when}, entries...))
-	return s.client.Do(ctx, command).AsStrMap()
+	r := metaScript.once(true, []string{MetaKey}, append([]string{when}, entries...))
+	reply, err := r.only(s.client.Do(ctx, r.command(s.client.B())))
+	if err != nil {
+		return nil, err
+	}
+	return reply.AsStrMap()
 }

@@ -46,8 +46,7 @@ type Store struct {
 	log      *slog.Logger
 	options  valkey.ClientOption
 	child    *child // nil with valkey.url
-	lanes    [Shards]chan *write
-	stopped  chan struct{} // closed when Run has ended
+	lanes    [Shards]lane
 	replicas replicas
 	handlers [topics]func(payload []byte)
 
@@ -60,7 +59,7 @@ type Store struct {
 // Open starts Postern's own Valkey if it is to have one, and tries to connect. A server that is down is
 // no error, since Run keeps trying; one that is unfit is. The caller must Close the Store.
 func Open(ctx context.Context, cfg *config.Config, log *slog.Logger) (_ *Store, err error) {
-	s := &Store{Replica: rand.Text()[:10], cfg: cfg, log: log, stopped: make(chan struct{})}
+	s := &Store{Replica: rand.Text()[:10], cfg: cfg, log: log}
 	s.health.Store(&Health{Err: errNotConnected})
 	defer func() {
 		if err != nil {
@@ -86,7 +85,7 @@ func Open(ctx context.Context, cfg *config.Config, log *slog.Logger) (_ *Store, 
 		}
 	}
 	for i := range s.lanes {
-		s.lanes[i] = make(chan *write, laneDepth)
+		s.lanes[i].batches = make(chan *batch, laneDepth)
 	}
 	if err := s.watch(ctx); errors.Is(err, ErrUnfit) {
 		return nil, err
@@ -96,14 +95,14 @@ func Open(ctx context.Context, cfg *config.Config, log *slog.Logger) (_ *Store, 
 
 // Run keeps the connection, carries writes and receives messages until ctx ends.
 func (s *Store) Run(ctx context.Context) {
-	defer close(s.stopped)
 	var wg sync.WaitGroup
-	defer wg.Wait()
-	for _, lane := range s.lanes {
+	for i := range s.lanes {
+		defer s.lanes[i].close()
 		for range carriers {
-			wg.Go(func() { s.carry(ctx, lane) })
+			wg.Go(func() { s.carry(ctx, &s.lanes[i]) })
 		}
 	}
+	defer wg.Wait()
 	wg.Go(func() { s.listen(ctx) })
 	for pause := time.Duration(0); Sleep(ctx, pause); {
 		pause = watchEvery

@@ -5,6 +5,7 @@
 --       its sender may have in this shard, and the most posts in the room
 -- Reply 'claimed', 'due' or 'behind', and its sender's load;
 --       'known', the record, whether it is in line, whether it is marked; 'sender_full'; or 'room_full'
+readPost()
 local lease, queuedAt, senderPosts, senderBytes, roomPosts = unpack(ARGV, 11)
 
 local stored, hold, load, allPaused, paused = unpack(redis.call('HMGET', state, id, roomField, senderField, '!', '!' .. room))

@@ -2,6 +2,7 @@
 -- Rewrites a record where it is, in line or not, for someone who does not hold the room.
 -- ARGV  as change.lua, then '1' if the room should be looked at now
 -- Reply 'due', 'done', or 'changed' if the record is out of date
+readChange()
 if current then
   save()
   if ARGV[14] ~= '1' or hold ~= '' then return {'done'} end

@@ -2,11 +2,18 @@
 local event, -- to be fanned out, or ''
   remember,  -- how long to keep the record once it has left the line
   keep       -- '1' to keep the request too
-  = unpack(ARGV, 11)
 
-local stored, hold, load = unpack(redis.call('HMGET', state, id, roomField, senderField))
-local current = stored and string.sub(stored, 1, 8) == revision
-local holding = hold and string.sub(hold, 1, 37) == token .. id
+local stored, hold, load, -- the post's record, its room's hold and its sender's load, as they were
+  current,                -- the change is based on that record
+  holding                 -- the token has this post marked
+
+local function readChange()
+  readPost()
+  event, remember, keep = unpack(ARGV, 11)
+  stored, hold, load = unpack(redis.call('HMGET', state, id, roomField, senderField))
+  current = stored and string.sub(stored, 1, 8) == revision
+  holding = hold and string.sub(hold, 1, 37) == token .. id
+end
 
 -- Does what goes with a new record: sees to its indexes, and queues its event.
 local function accompany()

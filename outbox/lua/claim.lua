@@ -3,6 +3,7 @@
 -- is an orphan: its post may have been sent. That is remembered until a holder has put it on record.
 -- ARGV  as post.lua, of which room and token matter, then how much longer to leave a lapsed lease with its holder
 -- Reply a claim, or 'done'
+readPost()
 local at, hold = now(), redis.call('HGET', state, roomField)
 if not hold then return {'done'} end
 

@@ -4,6 +4,7 @@
 -- ARGV  as change.lua, then: a token for the next post or '', the last known event or '', and a lease's length
 -- Reply a claim; 'due' if more posts wait; 'done'; 'lost' if the token does not hold the room;
 --       or 'changed', the record and the request
+readChange()
 local last, nextToken, lastEvent = KEYS[13], ARGV[14], ARGV[15]
 
 if not holding then

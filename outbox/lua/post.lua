@@ -13,7 +13,6 @@ local state,
   alarms,      -- ids, by when they need attention wherever they are
   troubles,    -- ids that the operator should see, by kind and time
   endedRequest -- the request of a post that has left the line, if that may be needed again
-  = unpack(KEYS)
 
 local id, room, sender,
   revision, -- of the record that this change is based on
@@ -23,9 +22,14 @@ local id, room, sender,
   trouble,  -- likewise
   token,    -- under which the caller holds the room, or would like to
   weight    -- what the post adds to its sender's load
-  = unpack(ARGV)
 
-local roomField, senderField = '#' .. room, '@' .. sender
+local roomField, senderField
+
+local function readPost()
+  state, due, ages, stream, ended, alarms, troubles, endedRequest = unpack(KEYS)
+  id, room, sender, revision, record, request, alarm, trouble, token, weight = unpack(ARGV)
+  roomField, senderField = '#' .. room, '@' .. sender
+end
 
 local function rank(index, score)
   if score == '0' then

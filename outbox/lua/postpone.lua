@@ -4,6 +4,7 @@
 -- KEYS  as change.lua, then the sender's account in this room: a hash of spent, and the last wait's from and to
 -- ARGV  as change.lua, then: the wait or 'inf', the allowance or '', and how long this attempt took
 -- Reply 'due', 'aside', or as finish.lua
+readChange()
 local account, wait, allowance, took = KEYS[13], ARGV[14], tonumber(ARGV[15]), tonumber(ARGV[16])
 
 if not holding then return {'lost'} end

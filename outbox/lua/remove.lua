@@ -2,6 +2,7 @@
 -- Ends a post that is in line but not marked, for someone who does not hold the room.
 -- KEYS  as change.lua, then the room's last known event, if that is to be forgotten
 -- Reply 'due', 'done', 'marked', or 'changed' if the record is out of date
+readChange()
 if not current then return {'changed'} end
 if string.sub(hold, 17, 37) == id then return {'marked'} end
 

@@ -1,0 +1,70 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/postern/postern/config"
+	"github.com/postern/postern/internal/testbed"
+)
+
+func TestCallsThatShareABatchKeepTheirOwnArgumentsRepliesAndErrors(t *testing.T) {
+	t.Parallel()
+	cfg := &config.Config{Secrets: []string{strings.Repeat("s", 32)}}
+	cfg.Valkey.URL = testbed.Valkey(t).URL
+	s, err := Open(t.Context(), cfg, slog.New(slog.DiscardHandler))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	script := NewScript(`#!lua
+if #ARGV == 0 then return nil end
+if ARGV[1] == 'wrong' then return redis.call('INCRBY', KEYS[1], 'wrong') end
+return table.concat(KEYS, ',') .. '|' .. table.concat(ARGV, ',')`)
+	calls := []struct {
+		keys, args []string
+		want       string
+	}{
+		{[]string{"a", "b"}, []string{"1", "", "3"}, "[a,b|1,,3]"},
+		{[]string{"c"}, []string{"wrong"}, "not an integer"},
+		{[]string{"d"}, nil, "[] <nil>"},
+		{[]string{"e"}, []string{"4"}, "[e|4]"},
+	}
+
+	var wg sync.WaitGroup
+	for _, c := range calls {
+		wg.Go(func() {
+			reply, err := s.Commit(0, script, c.keys, c.args...)
+			if got := fmt.Sprint(Strings(reply), " ", err); !strings.Contains(got, c.want) {
+				t.Errorf("%v %v got %s, want %s", c.keys, c.args, got, c.want)
+			}
+		})
+	}
+	// Nothing is carried until the Store runs.
+	err = testbed.Await(t.Context(), func(context.Context) error {
+		l := &s.lanes[0]
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.open == nil || len(l.open.runs[0].calls) < len(calls) {
+			return errors.New("the calls are not in one batch")
+		}
+		return nil
+	})
+	ctx, stop := context.WithCancel(t.Context())
+	stopped := make(chan struct{})
+	go func() { s.Run(ctx); close(stopped) }()
+	wg.Wait()
+	stop()
+	<-stopped
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := s.Commit(0, script, []string{"f"}); err == nil {
+		t.Error("a write after the Store has stopped was confirmed")
+	}
+}
