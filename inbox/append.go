@@ -17,6 +17,8 @@ const (
 	chunkUsers    = 256
 	chunkRows     = 4096
 	usersInFlight = 1024
+	// A room with more users than this keeps Valkey busy for long, and so has only one chunk's worth in flight.
+	hugeRoom = 16 * usersInFlight
 )
 
 // chunk is some users of one shard, whose inboxes now end at cursor.
@@ -39,7 +41,11 @@ func (in *Inbox) append(ctx context.Context, room string, run []Event, users []s
 		sent[e.Sender] = append(sent[e.Sender], i)
 	}
 	size := min(max(chunkRows/len(run), 1), chunkUsers)
-	inFlight := semaphore.NewWeighted(int64(size * usersInFlight / chunkUsers))
+	chunks := usersInFlight / chunkUsers
+	if len(users) > hugeRoom {
+		chunks = 1
+	}
+	inFlight := semaphore.NewWeighted(int64(chunks * size))
 
 	var written [store.Shards][]chunk
 	group, ctx := errgroup.WithContext(ctx)
