@@ -1,13 +1,14 @@
 # Mattermost, API v4.
 upstream:
-  probe: GET /api/v4/system/ping
+  # Without its database the server passes a plain ping, and gives 401 to every session that it has not cached.
+  probe: GET /api/v4/system/ping?get_server_status=true
 identity:
   credentials: [cookie:MMAUTHTOKEN, header:Authorization, query:access_token]
   request: GET /api/v4/users/me
   user: json:id
   logout: POST /api/v4/users/logout
 delivery:
-  wait: 50s # clients do not retry by themselves, and set no timeout; most load balancers allow 60s
+  wait: 25s # the mobile app hangs up after 30s
 
 x-post: &post
   room: json:channel_id
@@ -41,8 +42,8 @@ routes:
     where: {json:channel_id: .} # patches, deletions and reactions name no channel, and pass through
     when_unsure: resend # the same edit twice leaves the same text
 recipients:
-  request: GET /api/v4/channels/{room}/members?per_page=200
-  users: json:#.user_id
+  request: GET /api/v4/users?in_channel={room}&per_page=200 # the channel's own list has no order, so its pages can skip a member
+  users: json:#.id
   paging: {page: query:page, first: 0, size: 200}
 inbox:
   expand:

@@ -2,12 +2,13 @@
 upstream:
   probe: GET /api/info
 identity:
-  credentials: [header:X-User-Id, header:X-Auth-Token]
+  credentials: [header:X-User-Id, header:X-Auth-Token, header:Authorization, query:access_token] # the last two for OAuth
   request: GET /api/v1/me
   user: json:_id
+  ttl: 5m # by default each address may call each endpoint ten times a minute
   logout: [POST /api/v1/logout, GET /api/v1/logout]
 delivery:
-  # The web client never retries, and what its user types again has a new id.
+  # What a user types again after an error has a new id.
   # So a caller waits long, and a post is withdrawn as soon as its sender is shown an error.
   wait: 50s
   linger: 1s
@@ -22,8 +23,8 @@ x-rest: &rest
   event_id: json:message._id
   reply_room: json:message.rid # in a thread, the parent's room wins
   retry_delay: {from: header:X-RateLimit-Reset, unit: unix_ms}
-  # An unexpected exception is a 400 too. It has a sentence where a refusal has a code.
-  unsure: {status: 400, where: {json:errorType: ^$, json:error: '\s'}}
+  # An unexpected exception is a 400 too. A refusal has a code, or a sentence with a full stop.
+  unsure: {status: 400, where: {json:errorType: ^$, json:error: '\s.*[^.]$'}}
 
 x-lookup: &lookup
   request: GET /api/v1/chat.getMessage?msgId={key}
@@ -52,7 +53,8 @@ routes:
     key_reuse: replay
     event_id: json:message.@fromstr.result._id
     reply_room: json:message.@fromstr.result.rid
-    success: {where: {json:success: true, json:message.@fromstr.error: ^$}}
+    # Most refusals, and a repeat, get a reply with neither a result nor an error.
+    success: {where: {json:message.@fromstr.result._id: .}}
     not_taken:
       - status: [408, 425, 429, 503]
       - where: {json:message.@fromstr.error.error: ^too-many-requests$}
@@ -60,7 +62,9 @@ routes:
     retry_delay: {from: json:message.@fromstr.error.details.timeToReset, unit: ms}
     backend_dedupe: {key: json:message.@fromstr.params.0._id, window: 24h}
     lookup: *lookup
-    delivered: {body: '{"success":true,"message":"{\"msg\":\"result\"}"}'}
+    delivered: {body: &quiet '{"success":true,"message":"{\"msg\":\"result\"}"}'}
+    # This client shows its user no HTTP error, and leaves the message as pending. So it must stay queued.
+    pending: {status: 202, body: *quiet}
   - name: post
     <<: *rest
     match: POST /api/v1/chat.postMessage
@@ -82,7 +86,7 @@ recipients:
   otherwise: GET /api/v1/im.members?roomId={room}&count=100 # direct messages
   users: json:members.#._id
   paging: {offset: query:offset}
-  cache_ttl: 30s # by default each address may call each endpoint ten times a minute
+  cache_ttl: 30s # for the same reason as identity.ttl
 inbox:
   expand:
     request: GET /api/v1/chat.getMessage?msgId={event_id}

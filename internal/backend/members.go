@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/config"
+	"github.com/postern/postern/internal/store"
 )
 
 // ErrRefused means that the backend will not answer a request, under these credentials at least.
@@ -35,8 +36,12 @@ func usable(reply *Message) error {
 	return fmt.Errorf("%w with status %d", ErrRefused, reply.Status)
 }
 
-// maxMembers ends a list that never does.
-const maxMembers = 2_000_000
+const (
+	// maxMembers ends a list that never does.
+	maxMembers = 2_000_000
+	// throttlePatience is how long one page may be held up by a rate limit.
+	throttlePatience = 2 * time.Minute
+)
 
 // Members lists a room's members, each once, through all the pages. It asks under the service
 // account if there is one, and else in the caller's name.
@@ -66,7 +71,7 @@ func (b *Backend) list(ctx context.Context, r *config.Recipients, ask config.Req
 		if p != nil {
 			turn(request, p, page, offset, cursor)
 		}
-		reply, err := b.Do(ctx, request)
+		reply, err := b.page(ctx, request, page == 0)
 		if err == nil && page > 0 && len(p.Cursor) == 0 && pastTheEnd(reply, r.Users) {
 			return members, nil
 		}
@@ -99,6 +104,22 @@ func (b *Backend) list(ctx context.Context, r *config.Recipients, ask config.Req
 		}
 	}
 	return nil, fmt.Errorf("members: %w: the list has more than %d", ErrRefused, maxMembers)
+}
+
+// page fetches one page of a list. Past the first it waits out a rate limit, since a list that has
+// more pages than the limit allows at once would never end if it began again each time.
+func (b *Backend) page(ctx context.Context, request *Message, first bool) (*Message, error) {
+	giveUp := time.Now().Add(throttlePatience)
+	for try := 1; ; try++ {
+		reply, err := b.Do(ctx, request)
+		if err != nil || first || reply.Status != http.StatusTooManyRequests {
+			return reply, err
+		}
+		pause := max(time.Until(retryAt(reply, nil)), b.cfg.Load().Delivery.Backoff.After(try))
+		if pause > time.Until(giveUp) || !store.Sleep(ctx, pause) {
+			return reply, nil
+		}
+	}
 }
 
 // pastTheEnd recognises the ways, besides an empty list, in which backends answer for a page after the last: 404 and null.

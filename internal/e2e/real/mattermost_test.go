@@ -51,12 +51,12 @@ func (m *mattermost) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(401, "api.context.session_expired.app_error")
 	case call == "GET /users/me":
 		answer(200, map[string]string{"id": user})
-	case call == "GET /channels/ops/members":
+	case call == "GET /users" && r.FormValue("in_channel") == "ops":
 		page, _ := strconv.Atoi(r.FormValue("page"))
 		size, _ := strconv.Atoi(r.FormValue("per_page"))
 		members := []map[string]string{}
 		for i := page * min(size, 200); i < min((page+1)*min(size, 200), 450); i++ {
-			members = append(members, map[string]string{"channel_id": "ops", "user_id": fmt.Sprint("u", i)})
+			members = append(members, map[string]string{"id": fmt.Sprint("u", i)})
 		}
 		answer(200, members)
 	case call == "GET /channels/ops/posts":
