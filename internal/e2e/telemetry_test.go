@@ -139,3 +139,10 @@ func TestMetricsCountEachStage(t *testing.T) {
 	eventually(t, "inserts are timed", func() bool { return w.metric("postern_inbox_insert_seconds_count") > 0 })
 	equal(t, "acknowledgements, of which a hint is none", w.metric("postern_ack_lag_seconds_count"), 0)
 }
+
+func TestAMalformedResourceAttributeDoesNotStopStartUp(t *testing.T) {
+	t.Parallel()
+	postern := newWorld(t).addProcess("", "OTEL_RESOURCE_ATTRIBUTES=site=LIS,")
+	postern.as("ana").post("ops", "hello").expect(201)
+	expectLines(t, postern.logs(), "OTEL_RESOURCE_ATTRIBUTES is ignored")
+}

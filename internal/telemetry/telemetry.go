@@ -58,8 +58,8 @@ func New(ctx context.Context, log *slog.Logger, version, replica string) (*Telem
 	res, err := resource.New(ctx, resource.WithAttributes(attribute.String("service.name", "postern"),
 		attribute.String("service.version", version), attribute.String("service.instance.id", replica)),
 		resource.WithFromEnv(), resource.WithTelemetrySDK())
-	if err != nil {
-		return nil, err
+	if err != nil { // what could be read is in res
+		log.Warn("part of OTEL_RESOURCE_ATTRIBUTES is ignored", "error", err)
 	}
 	complain := &rate.Sometimes{Interval: time.Minute}
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) {
