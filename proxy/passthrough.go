@@ -6,39 +6,12 @@ import (
 	"log"
 	"net/http"
 	"net/http/httputil"
-	"net/netip"
 	"path"
-	"slices"
 	"strings"
 	"sync"
 
-	"github.com/postern/postern/config"
 	"github.com/postern/postern/internal/backend"
 )
-
-// setForwarded tells the backend who the client is. What the request says of that is kept only from a trusted proxy.
-func setForwarded(r *http.Request, trusted []config.Network) {
-	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
-	address := peer.Addr().Unmap().WithZone("")
-	if !slices.ContainsFunc(trusted, func(n config.Network) bool { return n.Contains(address) }) {
-		for _, name := range backend.ForwardingHeaders {
-			delete(r.Header, name)
-		}
-	}
-	values := []string{address.String(), r.Host, "http"}
-	if hops := r.Header["X-Forwarded-For"]; len(hops) > 0 {
-		values[0] = strings.Join(hops, ", ") + ", " + values[0]
-	}
-	if r.Header["X-Forwarded-For"] = values[:1:1]; r.TLS != nil {
-		values[2] = "https"
-	}
-	if len(r.Header["X-Forwarded-Host"]) == 0 {
-		r.Header["X-Forwarded-Host"] = values[1:2:2]
-	}
-	if len(r.Header["X-Forwarded-Proto"]) == 0 {
-		r.Header["X-Forwarded-Proto"] = values[2:]
-	}
-}
 
 // leavesBase reports whether dot segments would take a request to something else on the backend's host.
 func leavesBase(base, requested string) bool {

@@ -236,7 +236,7 @@ func TestTheClientsAddressAndSchemeReachTheBackendOnEveryRequest(t *testing.T) {
 	t.Parallel()
 	for layer, want := range map[string]string{
 		"trusted_proxies: [127.0.0.0/8]": "203.0.113.9, 127.0.0.1 https 203.0.113.9",
-		"trusted_proxies: [192.0.2.1]":   "127.0.0.1 http ",
+		"trusted_proxies: [192.0.2.1]":   "127.0.0.1 http 127.0.0.1",
 	} {
 		w := start(t, layer, `routes: [{name: post, lookup: {request: "GET /api/rooms/{room}/messages", items: "json:messages", event_id: "json:id", sender: "json:user", key: "json:key"}}]`)
 		var mu sync.Mutex
