@@ -5,13 +5,9 @@ import (
 	"net/http"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/trace"
-
 	"github.com/postern/postern/config"
 	"github.com/postern/postern/internal/backend"
 	"github.com/postern/postern/internal/store"
-	"github.com/postern/postern/internal/telemetry"
 )
 
 const (
@@ -120,26 +116,21 @@ func (o *Outbox) enterWindow(ctx context.Context) bool {
 
 // send makes one attempt.
 func (o *Outbox) send(t *turn, p *Post) *attempt {
-	a := &attempt{began: store.Now(), credentials: p.Credentials}
 	ctx, span := o.traceAttempt(t, p)
 	began := time.Now()
 	request, _ := backend.Prepare(t.route, t.request, p.ID)
-	a.Result = o.backend.Post(ctx, t.route, request, t.valid)
-	a.took = time.Since(began)
+	result := o.backend.Post(ctx, t.route, request, t.valid)
+	a := &attempt{Result: result, began: store.At(began), took: time.Since(began), credentials: p.Credentials}
 
-	o.t.Attempts.Inc(string(a.Outcome))
-	if span.IsRecording() {
-		span.SetAttributes(attribute.String("postern.outcome", string(a.Outcome)))
-		if a.Reply != nil {
-			span.SetAttributes(attribute.Int("http.response.status_code", a.Status()))
-		}
-		if a.Outcome != backend.Delivered {
-			telemetry.Fail(span, string(a.Outcome))
-		}
+	unauthorized := a.Status() == http.StatusUnauthorized
+	if unauthorized && a.Outcome == backend.Refused && o.backend.Ailing(t.ctx) {
+		a.Outcome, a.outage, unauthorized = backend.NotTaken, true, false
 	}
-	span.End()
+	o.t.Attempts.Inc(string(a.Outcome))
+	endAttempt(span, a)
 
 	switch {
+	case a.outage:
 	case !a.Sickly():
 		o.backend.Succeeded(p.Sender)
 	case !t.valid(): // the lease ran out, which says nothing of the backend or the post
@@ -147,25 +138,8 @@ func (o *Outbox) send(t *turn, p *Post) *attempt {
 	default:
 		a.outage = o.backend.Failed(t.ctx, p.Sender)
 	}
-	if a.Status() == http.StatusUnauthorized {
+	if unauthorized {
 		o.identity.Forget(t.ctx, t.request)
 	}
 	return a
-}
-
-// traceAttempt records the wait that is now over, and starts the attempt's span.
-func (o *Outbox) traceAttempt(t *turn, p *Post) (context.Context, trace.Span) {
-	ctx, last := p.Trace.Into(t.ctx), p.Last()
-	// Stored times are rounded down, and a span that starts before its parent reads as clock skew.
-	waited := max(time.Since((max(p.Queued, last.At+store.Millis(last.TookMS)) + 1).Time()), 0)
-	_, queue := o.t.Tracer.Start(ctx, "queue", trace.WithTimestamp(time.Now().Add(-waited)))
-	telemetry.Describe(queue, "queue", p.ID, p.Room)
-	queue.End()
-	ctx, span := o.t.Tracer.Start(ctx, "forward", trace.WithSpanKind(trace.SpanKindClient))
-	if span.IsRecording() {
-		telemetry.Describe(span, "forward", p.ID, p.Room, attribute.String("http.request.method", t.request.Method),
-			attribute.String("url.template", t.route.Template(t.request.Method, t.request.Target)),
-			attribute.String("server.address", o.cfg.Load().Upstream.URL.Hostname()), attribute.Int("http.request.resend_count", p.Attempts))
-	}
-	return ctx, span
 }

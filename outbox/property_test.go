@@ -144,7 +144,7 @@ func (g *game) post(t *rapid.T) {
 
 func (g *game) intervene(t *rapid.T) {
 	if len(g.posts) == 0 {
-		t.Skip()
+		return
 	}
 	p := g.posts[rapid.SampledFrom(slices.Sorted(maps.Keys(g.posts))).Draw(t, "post")]
 	var got, want error
@@ -192,10 +192,10 @@ func (g *game) claimRoom(room string, later bool) {
 }
 
 // claimAgain is a holder that lost Valkey's answer to its claim.
-func (g *game) claimAgain(t *rapid.T) {
+func (g *game) claimAgain(*rapid.T) {
 	i := slices.IndexFunc(g.turns, func(turn *turn) bool { return g.rooms[turn.room].holder == turn.token })
 	if i < 0 {
-		t.Skip()
+		return
 	}
 	old, asked := g.turns[i], time.Now()
 	g.turns = slices.Delete(g.turns, i, i+1)
@@ -214,7 +214,7 @@ func (g *game) take(t *turn, asked time.Time) {
 
 func (g *game) settle(t *rapid.T) {
 	if len(g.turns) == 0 {
-		t.Skip()
+		return
 	}
 	outcomes := []backend.Outcome{backend.Delivered, backend.NotTaken, backend.Unsure, backend.Refused, ""}
 	g.settleTurn(rapid.IntRange(0, len(g.turns)-1).Draw(t, "turn"), rapid.SampledFrom(outcomes).Draw(t, "outcome"), rapid.Bool().Draw(t, "more"))

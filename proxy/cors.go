@@ -191,7 +191,7 @@ func (p *Proxy) preflight(w http.ResponseWriter, r *http.Request) bool {
 func (p *Proxy) checkOrigin(r *http.Request, request *backend.Message) *Problem {
 	origin := foreignOrigin(r)
 	if origin == "" || !slices.ContainsFunc(p.Config.Load().Identity.Credentials, func(f config.Field) bool {
-		return (f.Source == config.Cookie || f == config.Field{Source: config.Header, Name: "Cookie"}) && len(request.Values(f)) > 0
+		return backend.IsCookie(f) && len(request.Values(f)) > 0
 	}) || p.policy(r, origin).credentials {
 		return nil
 	}

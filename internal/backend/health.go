@@ -151,6 +151,10 @@ func (h *Health) Down(ctx context.Context) bool {
 	return !h.Up()
 }
 
+// Ailing is Down for a 401, which some backends give for every session while their database is away.
+// Only a failed probe explains that.
+func (h *Health) Ailing(ctx context.Context) bool { return h.Down(ctx) && h.Unreachable() }
+
 // Run probes until ctx ends.
 func (h *Health) Run(ctx context.Context) {
 	tick := time.NewTicker(probeWhenDown)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -111,11 +112,16 @@ func (b *Backend) Post(ctx context.Context, route *config.Route, request *Messag
 	return result
 }
 
+// cutOff recognises the 503 with which Envoy, and so a service mesh, answers for a backend that had the request and hung up.
+var cutOff = regexp.MustCompile(`^upstream connect error or disconnect/reset before headers\..*reset reason: (connection termination|local reset|remote reset|protocol error)`)
+
 // Judge reads a reply to a post. The narrower tests come first, since an error may be dressed as a 200.
 func Judge(route *config.Route, reply *Message) Outcome {
 	switch {
 	case Duplicate(route, reply):
 		return Delivered
+	case reply.Status == http.StatusServiceUnavailable && cutOff.Match(reply.Body):
+		return Unsure
 	case reply.passes(route.NotTaken, true):
 		return NotTaken
 	case reply.passes(route.Success, reply.Status/100 == 2):

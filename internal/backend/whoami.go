@@ -4,6 +4,9 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
+
+	"github.com/postern/postern/config"
 )
 
 // Who is the backend's answer to the identity request.
@@ -26,8 +29,20 @@ func (b *Backend) Whoami(ctx context.Context, caller *Message) (Who, error) {
 		return Who{User: reply.Get(identity.User), Device: reply.Get(identity.Device)}, nil
 	case reply.Status == http.StatusUnauthorized || reply.Status == http.StatusForbidden:
 		return Who{Rejection: reply}, nil
-	case ok && reply.LooksLikeJSON(), reply.Status/100 == 3: // {"ok":false}, or the way to a login page
+	case ok && reply.LooksLikeJSON(), toLoginPage(reply, identity.Credentials): // as in {"ok":false}
 		return Who{Rejection: &Message{}}, nil
 	}
 	return Who{}, fmt.Errorf("the identity request got status %d and no %s", reply.Status, identity.User)
+}
+
+// toLoginPage reports whether a reply is how a site that knows only cookies says "not signed in".
+// Any other redirect may as well lead to a maintenance page, or to https.
+func toLoginPage(reply *Message, credentials config.Selector) bool {
+	return (reply.Status == http.StatusFound || reply.Status == http.StatusSeeOther) &&
+		!slices.ContainsFunc(credentials, func(f config.Field) bool { return !IsCookie(f) })
+}
+
+// IsCookie reports whether a credential is one that browsers send by themselves.
+func IsCookie(f config.Field) bool {
+	return f.Source == config.Cookie || f == config.Field{Source: config.Header, Name: "Cookie"}
 }

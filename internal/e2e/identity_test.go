@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -89,12 +90,21 @@ func TestALogoutOrA401MakesEveryReplicaCheckAgain(t *testing.T) {
 func TestAnIdentityRequestThatFailsLogsNobodyOut(t *testing.T) {
 	t.Parallel()
 	w := start(t)
-	for _, status := range []int{200, 404, 429, 500} {
+	for _, status := range []int{200, 301, 302, 404, 429, 500} {
 		w.intercept("/api/me", func(rw http.ResponseWriter, _ *http.Request, _ http.Handler) {
 			rw.WriteHeader(status)
 			_, _ = rw.Write([]byte("<html>Maintenance</html>"))
 		})
 		w.as("alice").post("ops", "hello").expectProblem(503, "identity_unavailable")
+	}
+}
+
+func TestARedirectRejectsACallerOfASiteThatKnowsOnlyCookies(t *testing.T) {
+	t.Parallel()
+	w := start(t, `identity: {credentials: "cookie:session"}`)
+	for status, want := range map[int]int{302: 401, 303: 401, 301: 503, 307: 503} {
+		w.intercept("/api/me", func(rw http.ResponseWriter, r *http.Request, _ http.Handler) { http.Redirect(rw, r, "/login", status) })
+		w.caller(header("Cookie", "session="+strconv.Itoa(status))).post("ops", "hello").expect(want)
 	}
 }
 

@@ -119,3 +119,16 @@ func TestABacklogRampsUpAfterAnOutageOrARestart(t *testing.T) {
 		})
 	}
 }
+
+// A post that was marked only to wait would be unsure after a crash.
+func TestNoPostIsMarkedBehindAFullWindow(t *testing.T) {
+	t.Parallel()
+	w := start(t, `delivery: {concurrency: 1, timeout: 1h}`)
+	ana, release := w.as("ana"), w.holdPosts()
+	ana.enqueue("ops", "held")
+	w.awaitPosts(1)
+	id := ana.enqueue("other", "waiting")
+	equal(t, "its state", ana.receipt(id).State, "queued")
+	release()
+	ana.awaitState(id, "delivered")
+}

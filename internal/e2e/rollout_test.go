@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/postern/postern/internal/chat"
+	"github.com/postern/postern/internal/testbed"
 )
 
 // holdPosts makes the backend keep each post waiting until release is called.
@@ -97,6 +98,20 @@ func TestARoomGoesDirectOnlyOnceItsQueueIsEmpty(t *testing.T) {
 			w.awaitTexts("ops", "held: Divert to LIS", "Cancel that", "direct")
 		})
 	}
+}
+
+func TestBypassKeepsOrderWhileValkeyLacksAReplica(t *testing.T) {
+	t.Parallel()
+	w := newWorldOn(t, testbed.ValkeyWith(t, testbed.ValkeyOptions{Replicas: 1}), "valkey: {min_replicas: 1}")
+	ana, release := w.addReplica().as("ana"), w.holdPosts()
+	defer release()
+	ana.enqueue("ops", "held: Divert to LIS")
+	w.valkey.Nodes[1].Kill()
+	w.awaitMetric(0, "postern_valkey_up")
+	must(t, w.server.Reload(w.config("mode: bypass")))
+	ana.post("idle", "x").expectDirect(http.StatusCreated)
+	ana.post("ops", "Cancel that").expectProblem(http.StatusServiceUnavailable, "store_unavailable")
+	must(t, w.valkey.Start(t.Context())) // or the shutdown would wait to record the attempt
 }
 
 func TestBypassWorksWithValkeyDown(t *testing.T) {

@@ -231,3 +231,16 @@ func TestAnAttemptThatEndsWhileValkeyIsAwayIsRecordedAfterItsLease(t *testing.T)
 	eventuallyEqual(t, "posts that ended", func() float64 { return w.metric("postern_posts_ended_total") }, 8)
 	equal(t, "delivered", w.metric("postern_posts_ended_total", `state="delivered"`), 8)
 }
+
+func TestAGatewaysResetAfterTheRequestIsUnsureThoughItIsA503(t *testing.T) {
+	t.Parallel()
+	const envoy = "upstream connect error or disconnect/reset before headers. reset reason: "
+	w := start(t)
+	w.misbehave(script{
+		"cut off": {{Store: true, Status: 503, Body: envoy + "connection termination"}},
+		"refused": {{Status: 503, Body: envoy + "remote connection failure"}},
+	})
+	equal(t, "a post that had reached the backend", w.as("ana").post("ops", "cut off").state(), "unknown")
+	equal(t, "one that had not", w.as("ana").post("ops", "refused").state(), "delivered")
+	w.awaitTexts("ops", "cut off", "refused")
+}

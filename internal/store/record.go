@@ -30,19 +30,13 @@ func (m Millis) Sub(earlier Millis) time.Duration { return time.Duration(m-earli
 var decoder, _ = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: 1 << 26}.DecMode()
 
 // Encode returns a record's stored form.
-func Encode(record any) []byte {
-	data, err := cbor.Marshal(record)
-	if err != nil {
-		panic(err) // the type is not one that can be stored
-	}
-	return data
-}
+func Encode(record any) []byte { return AppendRecord(nil, record) }
 
 // AppendRecord appends a record's stored form to data.
 func AppendRecord(data []byte, record any) []byte {
 	buffer := bytes.NewBuffer(data)
 	if err := cbor.MarshalToBuffer(record, buffer); err != nil {
-		panic(err) // as in Encode
+		panic(err) // the type is not one that can be stored
 	}
 	return buffer.Bytes()
 }

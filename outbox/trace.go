@@ -1,0 +1,44 @@
+package outbox
+
+import (
+	"context"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/postern/postern/internal/backend"
+	"github.com/postern/postern/internal/store"
+	"github.com/postern/postern/internal/telemetry"
+)
+
+// traceAttempt records the wait that is now over, and starts the attempt's span.
+func (o *Outbox) traceAttempt(t *turn, p *Post) (context.Context, trace.Span) {
+	ctx, last := p.Trace.Into(t.ctx), p.Last()
+	// Stored times are rounded down, and a span that starts before its parent reads as clock skew.
+	waited := max(time.Since((max(p.Queued, last.At+store.Millis(last.TookMS)) + 1).Time()), 0)
+	_, queue := o.t.Tracer.Start(ctx, "queue", trace.WithTimestamp(time.Now().Add(-waited)))
+	telemetry.Describe(queue, "queue", p.ID, p.Room)
+	queue.End()
+	ctx, span := o.t.Tracer.Start(ctx, "forward", trace.WithSpanKind(trace.SpanKindClient))
+	if span.IsRecording() {
+		telemetry.Describe(span, "forward", p.ID, p.Room, attribute.String("http.request.method", t.request.Method),
+			attribute.String("url.template", t.route.Template(t.request.Method, t.request.Target)),
+			attribute.String("server.address", o.cfg.Load().Upstream.URL.Hostname()), attribute.Int("http.request.resend_count", p.Attempts))
+	}
+	return ctx, span
+}
+
+func endAttempt(span trace.Span, a *attempt) {
+	if !span.IsRecording() {
+		return
+	}
+	span.SetAttributes(attribute.String("postern.outcome", string(a.Outcome)))
+	if a.Reply != nil {
+		span.SetAttributes(attribute.Int("http.response.status_code", a.Status()))
+	}
+	if a.Outcome != backend.Delivered {
+		telemetry.Fail(span, string(a.Outcome))
+	}
+	span.End()
+}
