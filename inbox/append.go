@@ -3,7 +3,6 @@ package inbox
 import (
 	"context"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -101,20 +100,4 @@ func (in *Inbox) write(room string, run []Event, rows []string, sent map[string]
 		in.t.Rows.Add(len(users) * len(rows))
 	}
 	return last, err
-}
-
-// hint returns how many hints it published. Its error loses nothing: the rows are stored.
-func (in *Inbox) hint(ctx context.Context, chunks []chunk) (int, error) {
-	var published atomic.Int64
-	var group errgroup.Group
-	group.SetLimit(store.Shards)
-	for _, c := range chunks {
-		group.Go(func() error {
-			n, err := in.presence.Hint(ctx, c.users, c.cursor.String())
-			published.Add(int64(n))
-			return err
-		})
-	}
-	err := group.Wait()
-	return int(published.Load()), err
 }

@@ -2,19 +2,12 @@ package inbox
 
 import (
 	"context"
-	"errors"
 
 	"github.com/postern/postern/internal/store"
 )
 
 // MaxPage is the most rows in one page.
 const MaxPage = 1000
-
-// maxDevices is how many devices' acknowledgements are kept for a user. The furthest behind gives way.
-const maxDevices = 64
-
-// ErrAhead is the error for acknowledging a cursor that has not been reached.
-var ErrAhead = errors.New("this cursor is ahead of the inbox")
 
 // Query says where a page starts: after a cursor, or else at a device's last acknowledgement, or else at the oldest row.
 type Query struct {
@@ -69,23 +62,4 @@ func (in *Inbox) Head(ctx context.Context, user string) (Cursor, error) {
 		return cursorOf(item), nil
 	}
 	return in.empty(), err
-}
-
-// Ack records that a device has applied every row up to a cursor. It moves only forward, and deletes nothing.
-func (in *Inbox) Ack(user, device string, c Cursor) error {
-	shard := store.ShardOf(user)
-	reply, err := in.store.Commit(shard, ackScript, []string{acksKey(shard, user), stampKey(shard)},
-		device, c.String(), store.Ms(in.cfg.Load().Inbox.Retention.Duration*2), store.Itoa(maxDevices))
-	if err != nil {
-		return err
-	}
-	switch store.Strings(reply)[0] {
-	case "ahead":
-		return ErrAhead
-	case "moved":
-		if c.row {
-			in.t.AckLag.Since(c.Time())
-		}
-	}
-	return nil
 }
