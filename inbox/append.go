@@ -26,20 +26,32 @@ type chunk struct {
 	cursor Cursor
 }
 
+// batch is a run of a room's events, as the rows that every chunk gets.
+type batch struct {
+	room   string
+	events []Event
+	rows   []string
+	sent   map[string][]int // each sender's events, by index
+}
+
+func newBatch(room string, events []Event) *batch {
+	b := &batch{room: room, events: events, rows: make([]string, len(events)), sent: map[string][]int{}}
+	for i, e := range events {
+		b.rows[i] = e.row()
+		b.sent[e.Sender] = append(b.sent[e.Sender], i)
+	}
+	return b
+}
+
 // append gives each user a row for each event. The shards go side by side, and each one's chunks in order.
 // It returns the chunks that were not written already.
-func (in *Inbox) append(ctx context.Context, room string, run []Event, users []string) ([]chunk, error) {
+func (in *Inbox) append(ctx context.Context, b *batch, users []string) ([]chunk, error) {
 	var byShard [store.Shards][]string
 	for _, user := range users {
 		shard := store.ShardOf(user)
 		byShard[shard] = append(byShard[shard], user)
 	}
-	rows, sent := make([]string, len(run)), map[string][]int{}
-	for i, e := range run {
-		rows[i] = e.row()
-		sent[e.Sender] = append(sent[e.Sender], i)
-	}
-	size := min(max(chunkRows/len(run), 1), chunkUsers)
+	size := min(max(chunkRows/len(b.rows), 1), chunkUsers)
 	chunks := usersInFlight / chunkUsers
 	if len(users) > hugeRoom {
 		chunks = 1
@@ -54,17 +66,17 @@ func (in *Inbox) append(ctx context.Context, room string, run []Event, users []s
 		}
 		group.Go(func() error {
 			for offset := 0; offset < len(users); offset += size {
-				c := chunk{users: users[offset:min(offset+size, len(users))]}
-				err := inFlight.Acquire(ctx, int64(len(c.users)))
+				some := users[offset:min(offset+size, len(users))]
+				if err := inFlight.Acquire(ctx, int64(len(some))); err != nil {
+					return err
+				}
+				last, err := in.write(b, some, offset)
+				inFlight.Release(int64(len(some)))
 				if err != nil {
 					return err
 				}
-				c.cursor, err = in.write(room, run, rows, sent, c.users, offset)
-				if inFlight.Release(int64(len(c.users))); err != nil {
-					return err
-				}
-				if c.cursor.stamp != 0 {
-					written[shard] = append(written[shard], c)
+				if last.stamp != 0 {
+					written[shard] = append(written[shard], chunk{some, last})
 				}
 			}
 			return nil
@@ -75,29 +87,31 @@ func (in *Inbox) append(ctx context.Context, room string, run []Event, users []s
 }
 
 // write appends one chunk, and returns the cursor of its last row: zero if the chunk was written before.
-// The users are those of one shard from offset on, and sent lists each sender's events.
-func (in *Inbox) write(room string, run []Event, rows []string, sent map[string][]int, users []string, offset int) (Cursor, error) {
+// The users are those of one shard from offset on.
+func (in *Inbox) write(b *batch, users []string, offset int) (Cursor, error) {
 	cfg, shard := in.cfg.Load(), store.ShardOf(users[0])
-	keys := append(make([]string, 0, 3+len(users)), markKey(shard, room), stampKey(shard))
-	schedule, pushAfter := []string(nil), ""
+	keys := append(make([]string, 0, 3+len(users)), markKey(shard, b.room), stampKey(shard))
+	for _, user := range users {
+		keys = append(keys, rowsKey(shard, user))
+	}
+	pushAfter := ""
 	if cfg.Push != nil {
-		schedule, pushAfter = []string{scheduleKey(shard)}, store.Ms(cfg.Push.After.Duration)
+		keys, pushAfter = append(keys, scheduleKey(shard)), store.Ms(cfg.Push.After.Duration)
 	}
 	args := append([]string{
-		store.Itoa(run[len(run)-1].Position), store.Itoa(offset), store.Ms(in.memory()),
-		store.Itoa(cfg.Inbox.MaxRows), store.Ms(cfg.Inbox.Retention.Duration), pushAfter, store.Itoa(len(rows)),
-	}, rows...)
+		store.Itoa(b.events[len(b.events)-1].Position), store.Itoa(offset), store.Ms(in.memory()),
+		store.Itoa(cfg.Inbox.MaxRows), store.Ms(cfg.Inbox.Retention.Duration), pushAfter, store.Itoa(len(b.rows)),
+	}, b.rows...)
 	for u, user := range users {
-		keys = append(keys, rowsKey(shard, user))
-		for _, i := range sent[user] {
-			args = append(args, store.Itoa(u+1), store.Itoa(i+1), store.Arg(store.Encode(own{ID: run[i].ID, Key: run[i].Key, Reason: run[i].Reason})))
+		for _, i := range b.sent[user] {
+			args = append(args, store.Itoa(u+1), store.Itoa(i+1), b.events[i].ownPart())
 		}
 	}
 	defer in.t.InboxInsert.Since(time.Now())
-	reply, err := in.store.Commit(shard, appendScript, append(keys, schedule...), args...)
-	last := Cursor{stamp: uint64(store.Int(reply)), row: true}
-	if err == nil && last.stamp != 0 {
-		in.t.Rows.Add(len(users) * len(rows))
+	reply, err := in.store.Commit(shard, appendScript, keys, args...)
+	if err != nil || store.Int(reply) == 0 {
+		return Cursor{}, err
 	}
-	return last, err
+	in.t.Rows.Add(len(users) * len(b.rows))
+	return Cursor{stamp: uint64(store.Int(reply)), row: true}, nil
 }

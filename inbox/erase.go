@@ -1,6 +1,7 @@
 package inbox
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -13,8 +14,7 @@ import (
 var (
 	eraseScript     = store.LoadScript(lua, "erase", "rows")
 	eraseUserScript = store.LoadScript(lua, "erase_user")
-	relistScript    = store.NewScript("#!lua flags=allow-oom\n" +
-		"return redis.call('EXISTS', KEYS[1]) == 1 and redis.call('HSET', KEYS[1], 'list', ARGV[1])")
+	relistScript    = store.LoadScript(lua, "relist")
 )
 
 // erasedAtOnce is the most rows that one script blanks.
@@ -36,22 +36,12 @@ func (x Erasure) Covers(room, sender string) bool {
 // that the erasure covers. It returns how many rows there were, and how many devices had acknowledged any.
 func (in *Inbox) EraseRows(ctx context.Context, x Erasure) (rows, devices int64, err error) {
 	var count atomic.Int64
-	err = in.store.Each(ctx, prefixRows, func(shard store.Shard, user string) error {
+	err = in.store.Each(ctx, prefixRows, func(_ store.Shard, user string) error {
 		if user == x.User {
 			return in.eachRow(ctx, user, "", func(Row) { count.Add(1) })
 		}
-		var stamps []string
-		err := in.eachRow(ctx, user, x.User+x.Room, func(row Row) {
-			if x.Covers(row.Room, row.Sender) {
-				stamps = append(stamps, store.Itoa(int64(row.Cursor.stamp)))
-			}
-		})
-		count.Add(int64(len(stamps)))
-		for some := range slices.Chunk(stamps, erasedAtOnce) {
-			if err == nil && !x.DryRun {
-				_, err = in.store.Commit(shard, eraseScript, []string{rowsKey(shard, user)}, append([]string{erased}, some...)...)
-			}
-		}
+		n, err := in.blankRows(ctx, x, user)
+		count.Add(int64(n))
 		return err
 	})
 	if err != nil || x.User == "" {
@@ -63,6 +53,26 @@ func (in *Inbox) EraseRows(ctx context.Context, x Erasure) (rows, devices int64,
 		_, err = in.store.Commit(shard, eraseUserScript, []string{scheduleKey(shard), rowsKey(shard, x.User), acksKey(shard, x.User), pushKey(shard, x.User)}, x.User)
 	}
 	return count.Load(), store.Int(acks), err
+}
+
+// blankRows blanks the rows of one inbox that an erasure covers, and returns how many there are.
+func (in *Inbox) blankRows(ctx context.Context, x Erasure, user string) (int, error) {
+	var stamps []string
+	err := in.eachRow(ctx, user, cmp.Or(x.User, x.Room), func(row Row) {
+		if x.Covers(row.Room, row.Sender) {
+			stamps = append(stamps, store.Itoa(int64(row.Cursor.stamp)))
+		}
+	})
+	if err != nil || x.DryRun {
+		return len(stamps), err
+	}
+	shard := store.ShardOf(user)
+	for some := range slices.Chunk(stamps, erasedAtOnce) {
+		if _, err := in.store.Commit(shard, eraseScript, []string{rowsKey(shard, user)}, append([]string{erased}, some...)...); err != nil {
+			return len(stamps), err
+		}
+	}
+	return len(stamps), nil
 }
 
 // eachRow visits a user's rows, however old. To save decoding them all, it skips those in which text does not occur.
@@ -88,7 +98,10 @@ func (in *Inbox) eachRow(ctx context.Context, user, text string, visit func(Row)
 func (in *Inbox) Lists(ctx context.Context, x Erasure) (rooms []string, err error) {
 	if x.Room != "" {
 		known, err := in.store.Do(ctx, "EXISTS", membersKey(x.Room))
-		return slices.Repeat([]string{x.Room}, int(store.Int(known))), err
+		if store.Int(known) == 0 {
+			return nil, err
+		}
+		return []string{x.Room}, nil
 	}
 	var mu sync.Mutex
 	err = in.store.Each(ctx, prefixMembers, func(_ store.Shard, room string) error {

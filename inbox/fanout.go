@@ -52,18 +52,15 @@ func (in *Inbox) Fanout(ctx context.Context, room string, events []Event) (Progr
 		return Progress{Rest: rest}, err
 	}
 	progress := Progress{Done: len(plan.events)}
-	for todo := plan.events; len(todo) > 0; {
-		n := 1
-		for n < len(todo) && slices.Equal(todo[n].To, todo[0].To) {
-			n++
+	for _, run := range byAudience(plan.events) {
+		users := run[0].To
+		if len(users) == 0 && !plan.listed {
+			progress.Unlisted = append(progress.Unlisted, run...)
+			in.trace(run, stages{began: began, unlisted: true})
+			continue
 		}
-		run, users := todo[:n], todo[0].To
-		if todo = todo[n:]; len(users) == 0 {
-			if users = plan.members; !plan.listed {
-				progress.Unlisted = append(progress.Unlisted, run...)
-				in.trace(run, stages{began: began, unlisted: true})
-				continue
-			}
+		if len(users) == 0 {
+			users = plan.members
 		}
 		if err := in.announce(ctx, room, run, users, began); err != nil {
 			return Progress{}, err
@@ -73,10 +70,22 @@ func (in *Inbox) Fanout(ctx context.Context, room string, events []Event) (Progr
 	return progress, nil
 }
 
+// byAudience splits events into runs of neighbours that go to the same users.
+func byAudience(events []Event) (runs [][]Event) {
+	for len(events) > 0 {
+		n := 1
+		for n < len(events) && slices.Equal(events[n].To, events[0].To) {
+			n++
+		}
+		runs, events = append(runs, events[:n]), events[n:]
+	}
+	return runs
+}
+
 // announce stores rows for a run of events that have one audience, and only then hints.
 func (in *Inbox) announce(ctx context.Context, room string, run []Event, users []string, began time.Time) error {
 	s := stages{began: began, appending: time.Now(), users: len(users)}
-	chunks, err := in.append(ctx, room, run, users)
+	chunks, err := in.append(ctx, newBatch(room, run), users)
 	if err != nil {
 		return err
 	}

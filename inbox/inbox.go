@@ -41,7 +41,8 @@ type Inbox struct {
 
 // New returns an Inbox.
 func New(cfg *config.Live, s *store.Store, b *backend.Backend, p *presence.Presence, t *telemetry.Telemetry) *Inbox {
-	return &Inbox{cfg: cfg, store: s, backend: b, presence: p, t: t, rosters: cache.New[string](1<<20, time.Second, func(members []string) int { return len(members) + 8 })}
+	rosters := cache.New[string](1<<20, time.Second, func(members []string) int { return len(members) + 8 })
+	return &Inbox{cfg: cfg, store: s, backend: b, presence: p, t: t, rosters: rosters}
 }
 
 const prefixRows, prefixMembers = "inbox:", "members:"

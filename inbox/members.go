@@ -28,8 +28,12 @@ func (in *Inbox) list(ctx context.Context, line, room string, events []Event) (l
 	}
 	if ttl := recipients.CacheTTL.Duration; ttl > 0 {
 		reply, err := in.store.Do(ctx, "HMGET", membersKey(line), "room", "fetched")
-		if known := store.Strings(reply); err != nil || known[0] == room && store.Now().Sub(store.Millis(store.Atoi(known[1]))) < ttl {
+		if err != nil {
 			return nil, 0, err
+		}
+		known := store.Strings(reply)
+		if fetched := store.Millis(store.Atoi(known[1])); known[0] == room && store.Now().Sub(fetched) < ttl {
+			return nil, 0, nil
 		}
 	}
 	if in.backend.Unreachable() {
@@ -67,7 +71,8 @@ func (in *Inbox) ask(ctx context.Context, room string, events []Event) ([]string
 		}
 		var members []string
 		members, err = in.backend.Members(ctx, recipients, room, &caller)
-		if tried = append(tried, e.Sender); !errors.Is(err, backend.ErrRefused) || len(tried) == maxAskers || len(recipients.Headers) > 0 {
+		tried = append(tried, e.Sender)
+		if !errors.Is(err, backend.ErrRefused) || len(tried) == maxAskers || len(recipients.Headers) > 0 {
 			return members, err
 		}
 	}

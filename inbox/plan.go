@@ -21,16 +21,7 @@ type plan struct {
 // plan settles, once and for all, which events go together and who the members are. A repeat gets the same
 // answer, whatever the backend says by then. It also returns how long to leave the room, from the call's start.
 func (in *Inbox) plan(ctx context.Context, line string, events []Event) (p plan, rest time.Duration, err error) {
-	// The backend's replies may name another room than the line's, and a batch has one list.
-	room := ""
-	for i, e := range events {
-		if len(e.To) == 0 && room == "" {
-			room = e.Room
-		} else if len(e.To) == 0 && e.Room != room {
-			events = events[:i]
-			break
-		}
-	}
+	room, events := oneRoom(events)
 	var list []byte
 	if room != "" {
 		if list, rest, err = in.list(ctx, line, room, events); err != nil {
@@ -55,4 +46,19 @@ func (in *Inbox) plan(ctx context.Context, line string, events []Event) (p plan,
 		err = store.Decode(list, &p.members)
 	}
 	return p, rest, err
+}
+
+// oneRoom returns the room whose members the events need, or "", and the events before the first that needs
+// another's. The backend's replies may name another room than the line's, and a batch has one list.
+func oneRoom(events []Event) (room string, _ []Event) {
+	for i, e := range events {
+		if len(e.To) > 0 {
+			continue
+		}
+		if room != "" && e.Room != room {
+			return room, events[:i]
+		}
+		room = e.Room
+	}
+	return room, events
 }

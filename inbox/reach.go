@@ -29,8 +29,9 @@ func (in *Inbox) Reach(ctx context.Context, e Event, users []string) ([]Reach, e
 	if err != nil {
 		return nil, err
 	}
-	args := []string{store.Itoa(e.At.Add(-time.Second) * 1000)}
-	for _, e.Room = range slices.Compact([]string{e.Room, store.Strings(alias)[0]}) {
+	args := []string{store.Itoa(e.At.Add(-time.Second) * 1000), e.row()}
+	if room := store.Strings(alias)[0]; room != "" && room != e.Room {
+		e.Room = room
 		args = append(args, e.row())
 	}
 	found := make([]Reach, len(users))
@@ -66,11 +67,11 @@ func reachOf(user string, reply []string) Reach {
 }
 
 // Sent returns the rows that tell of a user's own posts to a room, oldest first.
-func (in *Inbox) Sent(ctx context.Context, user, room string) (own []Row, err error) {
+func (in *Inbox) Sent(ctx context.Context, user, room string) (sent []Row, err error) {
 	err = in.eachRow(ctx, user, room, func(row Row) {
 		if row.ID != "" && row.Room == room {
-			own = append(own, row)
+			sent = append(sent, row)
 		}
 	})
-	return own, err
+	return sent, err
 }

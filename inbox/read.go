@@ -40,7 +40,8 @@ func (in *Inbox) Read(ctx context.Context, q Query) (Page, error) {
 		page.Cursor = cursorOf(previous)
 	}
 	for _, item := range items {
-		if page.Cursor = cursorOf(item); blank(item) {
+		page.Cursor = cursorOf(item)
+		if blank(item) {
 			continue
 		}
 		row, err := decodeRow(item)

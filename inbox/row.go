@@ -69,6 +69,11 @@ func (e *Event) row() string {
 	return store.Arg(store.Encode(shared{Kind: e.Kind, Room: e.Room, EventID: e.EventID, Sender: e.Sender, At: e.At}))
 }
 
+// ownPart returns what the sender's own row has after that.
+func (e *Event) ownPart() string {
+	return store.Arg(store.Encode(own{ID: e.ID, Key: e.Key, Reason: e.Reason}))
+}
+
 func decodeRow(item string) (Row, error) {
 	var s shared
 	var o own

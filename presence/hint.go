@@ -28,7 +28,9 @@ func (p *Presence) Hint(ctx context.Context, users []string, cursor string) (pub
 	for i, sessions := range store.Strings(reply) {
 		for session, ends := range gjson.Parse(sessions).ForEach {
 			replica, _, _ := strings.Cut(session.Str, "/")
-			if listed := byReplica[replica]; ends.Int() > now && (len(listed) == 0 || listed[len(listed)-1] != users[i]) {
+			listed := byReplica[replica]
+			already := len(listed) > 0 && listed[len(listed)-1] == users[i] // by another of their sessions
+			if ends.Int() > now && !already {
 				byReplica[replica] = append(listed, users[i])
 			}
 		}

@@ -125,7 +125,8 @@ func (p *Presence) remove(s *Session) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.open--
-	if p.sessions[s.user] = slices.DeleteFunc(p.sessions[s.user], func(other *Session) bool { return other == s }); len(p.sessions[s.user]) == 0 {
+	p.sessions[s.user] = slices.DeleteFunc(p.sessions[s.user], func(other *Session) bool { return other == s })
+	if len(p.sessions[s.user]) == 0 {
 		delete(p.sessions, s.user)
 	}
 }
