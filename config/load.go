@@ -1,11 +1,9 @@
 package config
 
 import (
-	"bytes"
 	"embed"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -82,33 +80,4 @@ func (d *decoder) applyPreset(node *yaml.Node, c *Config) {
 		d.applyPreset(base, c)
 	}
 	d.document("preset "+name, root, c)
-}
-
-// parseYAML returns the one document in data that is not empty.
-func parseYAML(data []byte) (*yaml.Node, error) {
-	var root *yaml.Node
-	for stream := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var doc yaml.Node
-		switch err := stream.Decode(&doc); {
-		case errors.Is(err, io.EOF) && root == nil:
-			return nil, errors.New("the file is empty: run `postern init` to write one")
-		case errors.Is(err, io.EOF):
-			// Decoding in full finds anchors that contain themselves, and keys that are given twice.
-			return root, explain(root.Decode(new(any)))
-		case err != nil:
-			return nil, explain(err)
-		case isNull(doc.Content[0]):
-		case root != nil:
-			return nil, fmt.Errorf("line %d: a second YAML document starts here: remove the --- before it", doc.Line)
-		default:
-			root = doc.Content[0]
-		}
-	}
-}
-
-func explain(syntax error) error {
-	if syntax == nil {
-		return nil
-	}
-	return fmt.Errorf("%w (indent with spaces, give each key once, and quote values that hold { } [ ] or \": \")", syntax)
 }

@@ -1,10 +1,8 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
-	"runtime/debug"
 
 	"github.com/postern/postern/config"
 	"github.com/postern/postern/inbox"
@@ -62,15 +60,4 @@ func observeHealth(p proxy.Parts) {
 		share := p.Store.Health().Fullness()
 		return share, share > 0
 	})
-}
-
-// version is set by the linker in a release.
-var version string
-
-// Version names this build.
-func Version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && version == "" && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return cmp.Or(version, "(devel)")
 }

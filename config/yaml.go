@@ -1,13 +1,43 @@
 package config
 
 import (
-	"os"
-	"regexp"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
+
+// parseYAML returns the one document in data that is not empty.
+func parseYAML(data []byte) (*yaml.Node, error) {
+	var root *yaml.Node
+	for stream := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var doc yaml.Node
+		switch err := stream.Decode(&doc); {
+		case errors.Is(err, io.EOF) && root == nil:
+			return nil, errors.New("the file is empty: run `postern init` to write one")
+		case errors.Is(err, io.EOF):
+			// Decoding in full finds anchors that contain themselves, and keys that are given twice.
+			return root, explain(root.Decode(new(any)))
+		case err != nil:
+			return nil, explain(err)
+		case isNull(doc.Content[0]):
+		case root != nil:
+			return nil, fmt.Errorf("line %d: a second YAML document starts here: remove the --- before it", doc.Line)
+		default:
+			root = doc.Content[0]
+		}
+	}
+}
+
+func explain(syntax error) error {
+	if syntax == nil {
+		return nil
+	}
+	return fmt.Errorf("%w (indent with spaces, give each key once, and quote values that hold { } [ ] or \": \")", syntax)
+}
 
 type pair struct{ key, value *yaml.Node }
 
@@ -63,36 +93,3 @@ func resolveAlias(n *yaml.Node) *yaml.Node {
 }
 
 func isNull(n *yaml.Node) bool { return n.ShortTag() == "!!null" }
-
-var variable = regexp.MustCompile(`\$?\$\{[^}]*\}`)
-
-// scalar returns n's text with ${VAR}, ${VAR:-default} and ${file:path} expanded. $${ stands for ${.
-func (d *decoder) scalar(n *yaml.Node, key string) (text string, ok bool) {
-	if n.Kind != yaml.ScalarNode {
-		d.failAt(n, key, "expected one value here; quote it if it holds { } [ ] or \": \"")
-		return "", false
-	}
-	faults := len(d.faults)
-	text = variable.ReplaceAllStringFunc(n.Value, func(ref string) string {
-		if strings.HasPrefix(ref, "$$") {
-			return ref[1:]
-		}
-		name := ref[2 : len(ref)-1]
-		if path, ok := strings.CutPrefix(name, "file:"); ok {
-			content, err := os.ReadFile(string(d.resolve(path)))
-			if err != nil {
-				d.failAt(n, key, "%v", err)
-			}
-			return strings.Trim(string(content), "\ufeff \t\r\n")
-		}
-		name, fallback, optional := strings.Cut(name, ":-")
-		if value := os.Getenv(name); value != "" {
-			return value
-		}
-		if !optional {
-			d.failAt(n, key, "the environment variable %s is not set: set it, or write ${%[1]s:-default}", name)
-		}
-		return fallback
-	})
-	return text, len(d.faults) == faults
-}
