@@ -91,9 +91,10 @@ func (a *Admin) act(c echo.Context, action Action) (_ Outcome, err error) {
 		return Outcome{}, invalid("event_id is for marking one post as delivered")
 	case j.All || j.Filter != Filter{}:
 		filter, err := j.parse()
-		if j.filter = &filter; err != nil {
+		if err != nil {
 			return Outcome{}, err
 		}
+		j.filter = &filter
 	}
 	if err := j.gather(c.Request().Context()); err != nil {
 		return Outcome{}, err
@@ -204,7 +205,8 @@ func (j *job) count(id string, err error) error {
 	case !excusable(err):
 		return err
 	default:
-		if j.outcome.Skipped++; j.outcome.Skipped <= maxExcuses {
+		j.outcome.Skipped++
+		if j.outcome.Skipped <= maxExcuses {
 			j.outcome.Excuses = append(j.outcome.Excuses, Excuse{id, err.Error()})
 		}
 	}

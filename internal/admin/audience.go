@@ -29,12 +29,19 @@ type Member struct {
 
 var kinds = map[outbox.State]inbox.Kind{outbox.Delivered: inbox.Message, outbox.Failed: inbox.Failed, outbox.Unknown: inbox.Unknown}
 
-func (a *Admin) explainFanout(ctx context.Context, s *Story, p *outbox.Post, member, after string, limit int) error {
+// audienceQuery chooses part of an Audience: one member, or else up to limit of those after a name.
+type audienceQuery struct {
+	member, after string
+	limit         int
+}
+
+// explainFanout adds the last stage of a post that has ended, and its audience.
+func (a *Admin) explainFanout(ctx context.Context, s *Story, p *outbox.Post, q audienceQuery) (err error) {
 	if cfg := a.Config.Load(); !cfg.Identity.Named() || cfg.Recipients == nil && p.State == outbox.Delivered {
 		return nil
 	}
-	stage := Stage{Name: "fanout", Start: p.Ended.Time(), End: p.Ended.Time()}
-	defer func() { s.Stages = append(s.Stages, stage) }()
+	s.Stages = append(s.Stages, Stage{Name: "fanout", Start: p.Ended.Time(), End: p.Ended.Time()})
+	stage := &s.Stages[len(s.Stages)-1]
 	if len(p.Unlisted) > 0 {
 		stage.Detail, stage.Outcome = "The members could not be listed", string(outbox.Failed)
 		return nil
@@ -43,39 +50,64 @@ func (a *Admin) explainFanout(ctx context.Context, s *Story, p *outbox.Post, mem
 		stage.Detail, stage.End = "Its rows are not all written yet", time.Time{}
 		return err
 	}
+	if s.Audience, err = a.audience(ctx, p, q); err != nil {
+		return err
+	}
+	var lastRow time.Time
+	for _, m := range s.Audience.Members {
+		if m.RowAt.After(lastRow) {
+			lastRow = m.RowAt
+		}
+	}
+	if lastRow.After(stage.End) {
+		stage.End = lastRow
+	}
+	switch {
+	case lastRow.IsZero():
+		stage.Detail = "Over, but none of the users below has a row"
+	case p.State == outbox.Delivered:
+		stage.Detail = "Each member was given a row"
+	default:
+		stage.Detail = "Its sender was given a row"
+	}
+	return nil
+}
+
+func (a *Admin) audience(ctx context.Context, p *outbox.Post, q audienceQuery) (Audience, error) {
 	users := []string{p.Sender}
-	if stage.Detail = "Its sender was given a row"; p.State == outbox.Delivered {
+	if p.State == outbox.Delivered {
 		roster, err := a.Inbox.Roster(ctx, p.Room)
 		if err != nil {
-			return err
+			return Audience{}, err
 		}
-		if stage.Detail = "Each member was given a row"; len(roster) > 0 {
+		if len(roster) > 0 {
 			users = roster
 		}
 	}
-	s.Audience.Total = len(users)
-	start, found := slices.BinarySearch(users, after)
-	if found {
-		start++
-	}
-	if users = users[start:]; member != "" {
-		users = []string{member}
-	} else if len(users) > limit {
-		users, s.Audience.Next = users[:limit], users[limit-1]
-	}
+	audience := Audience{Total: len(users), Members: []Member{}}
+	users, audience.Next = q.page(users)
 	reach, err := a.Inbox.Reach(ctx, inbox.Event{Kind: kinds[p.State], Room: p.Room, EventID: p.EventID, Sender: p.Sender, At: p.Ended}, users)
-	seen := false
 	for _, r := range reach {
 		m := Member{User: r.User, Acknowledged: r.Acked, Behind: r.Behind}
 		if r.Row.AtRow() {
-			if m.RowAt, seen = r.Row.Time(), true; m.RowAt.After(stage.End) {
-				stage.End = m.RowAt
-			}
+			m.RowAt = r.Row.Time()
 		}
-		s.Audience.Members = append(s.Audience.Members, m)
+		audience.Members = append(audience.Members, m)
 	}
-	if !seen {
-		stage.Detail = "Over, but none of the users below has a row"
+	return audience, err
+}
+
+// page returns the query's part of some sorted users, and where the next page starts, or "".
+func (q audienceQuery) page(users []string) (some []string, next string) {
+	if q.member != "" {
+		return []string{q.member}, ""
 	}
-	return err
+	start, found := slices.BinarySearch(users, q.after)
+	if found {
+		start++
+	}
+	if end := start + q.limit; end < len(users) {
+		return users[start:end], users[end-1]
+	}
+	return users[start:], ""
 }

@@ -54,7 +54,7 @@ func (a *Admin) explain(c echo.Context) (Story, error) {
 		s.TraceURL = strings.ReplaceAll(a.Config.Load().Admin.TraceURL, "{trace_id}", s.TraceID)
 	}
 	if p.State.Ended() {
-		err = a.explainFanout(ctx, &s, p, c.QueryParam("member"), c.QueryParam("after"), limit)
+		err = a.explainFanout(ctx, &s, p, audienceQuery{c.QueryParam("member"), c.QueryParam("after"), limit})
 	} else {
 		err = a.explainWait(ctx, &s, p)
 	}

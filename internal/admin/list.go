@@ -11,7 +11,7 @@ import (
 	"github.com/postern/postern/outbox"
 )
 
-// Filter chooses posts from one of the Lists.
+// Filter chooses posts from one of the lists.
 type Filter struct {
 	List   string        `json:"list,omitempty"`
 	Room   string        `json:"room,omitempty"`
@@ -20,9 +20,9 @@ type Filter struct {
 }
 
 func (f Filter) parse() (outbox.Filter, error) {
-	list := slices.Index(Lists, f.List)
+	list := slices.Index(listNames, f.List)
 	if list < 0 {
-		return outbox.Filter{}, invalid("list must be one of %s", strings.Join(Lists, ", "))
+		return outbox.Filter{}, invalid("list must be one of %s", strings.Join(listNames, ", "))
 	}
 	if f.Reason != "" && endings[f.Reason] == "" {
 		return outbox.Filter{}, invalid("no post ends for the reason %q", f.Reason)
@@ -62,7 +62,8 @@ func (a *Admin) views(ctx context.Context, posts ...*outbox.Post) ([]Post, error
 	views := make([]Post, len(posts))
 	var group errgroup.Group
 	for i, p := range posts {
-		if views[i] = viewOf(p); p.Trouble() == outbox.TroubleStuck {
+		views[i] = viewOf(p)
+		if p.Trouble() == outbox.TroubleStuck {
 			group.Go(func() error {
 				depth, err := a.Outbox.Depth(ctx, p.Room)
 				views[i].Waiting = max(depth-1, 0)

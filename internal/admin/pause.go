@@ -33,7 +33,8 @@ func (a *Admin) setPause(c echo.Context, action string, set func(room string) er
 		return Pauses{}, invalid("give either a room, or all")
 	}
 	err = set(rooms.Room)
-	if a.audit(c, action, err, "room", rooms.Room, "all", rooms.All); err != nil {
+	a.audit(c, action, err, "room", rooms.Room, "all", rooms.All)
+	if err != nil {
 		return Pauses{}, err
 	}
 	return a.pausesFor(c, rooms.Room)

@@ -12,8 +12,8 @@ import (
 	"github.com/postern/postern/outbox"
 )
 
-// Lists names the lists of posts, in the order of outbox.Trouble.
-var Lists = []string{"queued", "stuck", "failed", "unknown", "fanout"}
+// listNames names the lists of posts, in the order of outbox.Trouble.
+var listNames = []string{"queued", "stuck", "failed", "unknown", "fanout"}
 
 // Post is a post as the operator sees it: never its text, its credentials, or the body of a reply.
 type Post struct {
@@ -47,7 +47,7 @@ func viewOf(p *outbox.Post) Post {
 		Attempts: p.Attempts, AcceptedAt: p.Accepted.Time(), EndedAt: timeOf(p.Ended),
 	}
 	if p.Trouble() != 0 || p.State == outbox.Queued {
-		view.List = Lists[p.Trouble()]
+		view.List = listNames[p.Trouble()]
 	}
 	if p.NotBefore > store.Now() {
 		view.NextAttemptAt = p.NotBefore.Time()
@@ -100,7 +100,8 @@ func causeOf(p *outbox.Post) string {
 	if byBackend := p.Reason != outbox.ReasonWithdrawn && p.Reason != outbox.ReasonDiscarded; tried && byBackend {
 		cause += ": " + resultOf(p.Last())
 	}
-	if cause += "."; p.Unsure != 0 {
+	cause += "."
+	if p.Unsure != 0 {
 		cause += " The backend may have stored it."
 	}
 	if p.Blocks() {

@@ -47,7 +47,8 @@ func pulseOf(reports []report, now time.Time) Pulse {
 		some := byTick[store.At(at)]
 		point := pointOf(at, some)
 		if len(some) > 0 {
-			if idleUntil = at; point == (Point{At: at}) {
+			idleUntil = at
+			if point == (Point{At: at}) {
 				idleUntil = at.Add(heartbeat) // idle replicas say nothing between heartbeats
 			}
 		}

@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
+	_ "embed"
 	"maps"
 	"os"
 	"slices"
@@ -26,11 +27,12 @@ const (
 	history = 10 * time.Minute
 )
 
+//go:embed report.lua
+var reportLua string
+
 var (
 	reportsKey   = store.Shard(0).Key("reports")
-	reportScript = store.NewScript("#!lua flags=allow-oom\n" +
-		"redis.call('XADD', KEYS[1], 'MINID', '~', now() - ARGV[2], '*', 'r', ARGV[1])\n" +
-		"return redis.call('PEXPIRE', KEYS[1], ARGV[2])")
+	reportScript = store.NewScript(reportLua)
 )
 
 // Replica is one Postern process, and what it sees.
@@ -108,11 +110,16 @@ func (a *Admin) Run(ctx context.Context) {
 			r.Counts[i] = totals[i] - before[i]
 		}
 		since, before = now, totals
-		if idle := last.Depth == 0 && last.Counts == (counts{}) && r.Counts == (counts{}); idle && r.Replica == last.Replica && r.At.Sub(last.At) < heartbeat {
+		idle := last.Depth == 0 && last.Counts == (counts{}) && r.Counts == (counts{})
+		if idle && r.Replica == last.Replica && r.At.Sub(last.At) < heartbeat {
 			continue
 		}
 		stats, err := a.Outbox.Stats(ctx)
-		if r.Depth, r.Age = stats.Posts, stats.Oldest; err == nil && a.send(ctx, r) == nil {
+		if err != nil {
+			continue
+		}
+		r.Depth, r.Age = stats.Posts, stats.Oldest
+		if a.send(ctx, r) == nil {
 			last = r
 		}
 	}

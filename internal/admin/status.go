@@ -3,7 +3,6 @@ package admin
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -109,7 +108,7 @@ func (a *Admin) queue(ctx context.Context) (*Queue, error) {
 		q.FanoutRooms, q.FanoutAgeSeconds = stats.FanoutRooms, stats.FanoutOldest.Seconds()
 		stats.Troubles[outbox.InLine] = stats.Posts
 		for kind, count := range stats.Troubles {
-			q.Lists[Lists[kind]] = count
+			q.Lists[listNames[kind]] = count
 		}
 		return err
 	})
@@ -136,15 +135,25 @@ func (s *Status) diagnose() {
 			s.Findings = append(s.Findings, Finding{severity, fmt.Sprintf(format, args...), list})
 		}
 	}
-	replicas := func(test func(Replica) bool) []Replica {
-		return slices.DeleteFunc(slices.Clone(s.Replicas), func(r Replica) bool { return !test(r) })
+	var down []string // each one's error
+	live, direct := 0, 0
+	for _, r := range s.Replicas {
+		if r.State == Silent {
+			continue
+		}
+		live++
+		if r.BackendError != "" {
+			down = append(down, r.BackendError)
+		}
+		if r.Mode != config.ModeQueue {
+			direct++
+		}
 	}
 	note(s.Valkey.Error != "", "error", "", "Valkey is not usable, so posts are refused: %s.", s.Valkey.Error)
-	live := replicas(func(r Replica) bool { return r.State != Silent })
-	if down := replicas(func(r Replica) bool { return r.State != Silent && r.BackendError != "" }); len(down) == len(live) {
-		note(true, "error", "", "The backend is down, so posts wait in line: %s.", down[0].BackendError)
+	if len(down) == live {
+		note(true, "error", "", "The backend is down, so posts wait in line: %s.", down[0])
 	} else if len(down) > 0 {
-		note(true, "error", "", "The backend is down for %d of %d replicas: %s.", len(down), len(live), down[0].BackendError)
+		note(true, "error", "", "The backend is down for %d of %d replicas: %s.", len(down), live, down[0])
 	}
 	if q := s.Queue; q != nil {
 		note(q.Lists["stuck"] > 0, "error", "stuck", "%s cannot get through, so the posts behind must wait.", Count(q.Lists["stuck"], "post"))
@@ -159,9 +168,9 @@ func (s *Status) diagnose() {
 		share := float64(node.UsedMemory) / float64(node.MaxMemory)
 		note(node.MaxMemory > 0 && share > nearlyFull, "warning", "", "Valkey at %s is %.0f%% full. At 100%%, posts are refused.", node.Address, 100*share)
 	}
-	note(len(live) < len(s.Replicas), "warning", "", "%s stopped reporting without shutting down.", Count(len(s.Replicas)-len(live), "replica"))
-	direct := replicas(func(r Replica) bool { return r.State != Silent && r.Mode != config.ModeQueue })
-	note(len(direct) > 0, "warning", "", "New posts go direct through %s in bypass or shadow mode.", Count(len(direct), "replica"))
+	silent := len(s.Replicas) - live
+	note(silent > 0, "warning", "", "%s stopped reporting without shutting down.", Count(silent, "replica"))
+	note(direct > 0, "warning", "", "New posts go direct through %s in bypass or shadow mode.", Count(direct, "replica"))
 }
 
 // Count writes a number of things, as in "1 room" or "12,000 rooms".

@@ -5,7 +5,6 @@ package check
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -49,7 +48,8 @@ func Run(ctx context.Context, out io.Writer, cfg *config.Config, sample Sample) 
 	if sample.Request != "" {
 		room = cmp.Or(room, c.post(request))
 	}
-	if user := c.user(ctx, request, len(sample.Headers) > 0 || sample.Room != ""); room != "" {
+	user := c.user(ctx, request, len(sample.Headers) > 0 || sample.Room != "")
+	if room != "" {
 		c.members(ctx, request, room, user)
 	}
 	if cfg.Mode == config.ModeShadow {
@@ -66,10 +66,15 @@ func (c *checker) print(verdict, subject, format string, args ...any) {
 	_, _ = fmt.Fprintf(c.out, "%-4s  %-8s %s\n", verdict, subject, fmt.Sprintf(format, args...))
 }
 
+func (c *checker) fail(subject, format string, args ...any) {
+	c.failures++
+	c.print("FAIL", subject, format, args...)
+}
+
+// result fails with err, or else prints the line of a success.
 func (c *checker) result(subject string, err error, format string, args ...any) {
 	if err != nil {
-		c.failures++
-		c.print("FAIL", subject, "%v", err)
+		c.fail(subject, "%v", err)
 		return
 	}
 	c.print("ok", subject, format, args...)
@@ -96,19 +101,19 @@ func (c *checker) valkey(ctx context.Context) {
 func (c *checker) post(request *backend.Message) string {
 	candidates := proxy.Candidates(c.cfg, request.Method, request.Target)
 	chosen, isPost := proxy.Choose(candidates, request)
-	if !isPost {
-		err := errors.New("no route's match fits this request, so it would pass through")
-		if len(candidates) > 0 {
-			err = fmt.Errorf("this request fails the `where` of route %s, so it would pass through", candidates[0].Route.Name)
-		}
-		c.result("route", err, "")
+	switch {
+	case len(candidates) == 0:
+		c.fail("route", "no route's match fits this request, so it would pass through")
+		return ""
+	case !isPost:
+		c.fail("route", "this request fails the `where` of route %s, so it would pass through", candidates[0].Route.Name)
 		return ""
 	}
 	c.print("ok", "route", "%s: %s %s", chosen.Route.Name, request.Method, chosen.Template)
 	room, key, problem := proxy.Extract(c.cfg, chosen.Route, request)
 	switch {
 	case problem != nil:
-		c.result("post", fmt.Errorf("it would get %d %s: %w", problem.Status, problem.Code, problem), "")
+		c.fail("post", "it would get %d %s: %s", problem.Status, problem.Code, problem.Detail)
 		return ""
 	case c.cfg.Mode == config.ModeQueue && c.cfg.Rollout.Includes(room):
 		c.print("ok", "room", "%q", room)

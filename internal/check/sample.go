@@ -40,7 +40,8 @@ func (s Sample) message() (*backend.Message, error) {
 		}
 		for header := range strings.Lines(strings.Trim(lines, "\ufeff \r\n")) {
 			name, value, ok := strings.Cut(header, ":")
-			if value = strings.TrimSpace(value); !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			value = strings.TrimSpace(value)
+			if !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 				return nil, errors.New("--header: write it as in 'Authorization: Bearer TOKEN'") // it may be a credential, so it is not repeated
 			}
 			m.Header.Add(name, value)

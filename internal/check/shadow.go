@@ -11,11 +11,13 @@ import (
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
+
+	"github.com/postern/postern/internal/operator"
 )
 
 // shadow shows what the Postern that is serving this file has seen in shadow mode.
 func (c *checker) shadow(ctx context.Context) {
-	seen, err := shadowCounts(ctx, string(c.cfg.Admin.Listen))
+	seen, err := shadowCounts(ctx, operator.URL(c.cfg))
 	if err != nil {
 		c.print("skip", "shadow", "no Postern answers at %s", c.cfg.Admin.Listen)
 		return
@@ -24,7 +26,8 @@ func (c *checker) shadow(ctx context.Context) {
 		counts, total := seen[route.Name], 0.0
 		var faults []string
 		for _, result := range slices.Sorted(maps.Keys(counts)) {
-			if total += counts[result]; result != "keyed" && result != "keyless" {
+			total += counts[result]
+			if result != "keyed" && result != "keyless" {
 				faults = append(faults, fmt.Sprintf("%.0f as %q", counts[result], result))
 			}
 		}
@@ -32,7 +35,7 @@ func (c *checker) shadow(ctx context.Context) {
 		case total == 0:
 			c.print("note", "shadow", "%s: no request has matched yet", route.Name)
 		case len(faults) > 0:
-			c.result("shadow", fmt.Errorf("%s: %.0f posts, %.0f with a key; would refuse %s", route.Name, total, counts["keyed"], strings.Join(faults, ", ")), "")
+			c.fail("shadow", "%s: %.0f posts, %.0f with a key; would refuse %s", route.Name, total, counts["keyed"], strings.Join(faults, ", "))
 		default:
 			c.print("ok", "shadow", "%s: %.0f posts, %.0f with a key", route.Name, total, counts["keyed"])
 		}
@@ -40,10 +43,10 @@ func (c *checker) shadow(ctx context.Context) {
 }
 
 // shadowCounts returns the posts that a replica has seen, by route and result.
-func shadowCounts(ctx context.Context, admin string) (map[string]map[string]float64, error) {
+func shadowCounts(ctx context.Context, adminURL string) (map[string]map[string]float64, error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+admin+"/metrics", http.NoBody)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, adminURL+"/metrics", http.NoBody)
 	if err != nil {
 		return nil, err
 	}

@@ -16,7 +16,8 @@ type Finding struct {
 }
 
 func (f *Finding) add(format string, args ...any) {
-	if f.Count++; f.Count <= maxExamples {
+	f.Count++
+	if f.Count <= maxExamples {
 		f.Examples = append(f.Examples, fmt.Sprintf(format, args...))
 	}
 }

@@ -19,7 +19,7 @@ var (
 
 // Act retries, discards or marks some posts. It is an error if any had to be skipped.
 func (t *Terminal) Act(ctx context.Context, action admin.Action, selection admin.Selection) error {
-	outcome, err := Post[admin.Outcome](ctx, t.Client, string(action), selection)
+	outcome, err := post[admin.Outcome](ctx, t.Client, string(action), selection)
 	if err != nil {
 		return err
 	}
@@ -41,7 +41,7 @@ func (t *Terminal) Act(ctx context.Context, action admin.Action, selection admin
 
 // Pause returns once nothing is in flight in the paused rooms, so that the backend can then be stopped.
 func (t *Terminal) Pause(ctx context.Context, rooms admin.Rooms) error {
-	pauses, err := Post[admin.Pauses](ctx, t.Client, "pause", rooms)
+	pauses, err := post[admin.Pauses](ctx, t.Client, "pause", rooms)
 	if err == nil && pauses.InFlight > 0 {
 		_, _ = fmt.Fprintf(t.Progress, "Paused. Waiting for %s in flight.\n", admin.Count(pauses.InFlight, "attempt"))
 	}
@@ -49,7 +49,7 @@ func (t *Terminal) Pause(ctx context.Context, rooms admin.Rooms) error {
 		if !store.Sleep(ctx, pause) {
 			return fmt.Errorf("paused, but with %s still in flight", admin.Count(pauses.InFlight, "attempt"))
 		}
-		pauses, err = Get[admin.Pauses](ctx, t.Client, "pause", map[string]string{"room": rooms.Room})
+		pauses, err = get[admin.Pauses](ctx, t.Client, "pause", map[string]string{"room": rooms.Room})
 	}
 	if err != nil {
 		return err
@@ -62,7 +62,7 @@ func (t *Terminal) Pause(ctx context.Context, rooms admin.Rooms) error {
 
 // Resume undoes Pause, and shows what other pauses remain.
 func (t *Terminal) Resume(ctx context.Context, rooms admin.Rooms) error {
-	pauses, err := Post[admin.Pauses](ctx, t.Client, "resume", rooms)
+	pauses, err := post[admin.Pauses](ctx, t.Client, "resume", rooms)
 	if err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func (t *Terminal) Resume(ctx context.Context, rooms admin.Rooms) error {
 
 // Erase erases, or counts, all that is held on a user or a room.
 func (t *Terminal) Erase(ctx context.Context, erasure admin.Erasure) error {
-	n, err := Post[admin.Erased](ctx, t.Client, "erase", erasure)
+	n, err := post[admin.Erased](ctx, t.Client, "erase", erasure)
 	if err != nil {
 		return err
 	}

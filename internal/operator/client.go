@@ -37,8 +37,8 @@ func URL(cfg *config.Config) string {
 	return "http://" + net.JoinHostPort(host, port)
 }
 
-// Get makes a call that reads. It leaves out parameters that are "". The API's own errors are *admin.Error.
-func Get[T any](ctx context.Context, c Client, path string, parameters map[string]string) (T, error) {
+// get makes a call that reads. It leaves out parameters that are "". The API's own errors are *admin.Error.
+func get[T any](ctx context.Context, c Client, path string, parameters map[string]string) (T, error) {
 	query := url.Values{}
 	for name, value := range parameters {
 		if value != "" {
@@ -50,8 +50,8 @@ func Get[T any](ctx context.Context, c Client, path string, parameters map[strin
 	return call[T](ctx, c, http.MethodGet, path+"?"+query.Encode(), nil)
 }
 
-// Post makes a call that may change something.
-func Post[T any](ctx context.Context, c Client, path string, request any) (reply T, err error) {
+// post makes a call that may change something.
+func post[T any](ctx context.Context, c Client, path string, request any) (reply T, err error) {
 	body, err := json.Marshal(request)
 	if err != nil {
 		return reply, err

@@ -26,8 +26,9 @@ const (
 // It outlasts a replica or a Valkey that is away for a while.
 func (t *Terminal) Drain(ctx context.Context) error {
 	left, said, saidAt := "Postern has not answered", "", time.Time{}
-	for pause, heard := time.Duration(0), false; store.Sleep(ctx, pause); pause = pollEvery {
-		status, err := Get[admin.Status](ctx, t.Client, "status", nil)
+	heard := false
+	for pause := time.Duration(0); store.Sleep(ctx, pause); pause = pollEvery {
+		status, err := get[admin.Status](ctx, t.Client, "status", nil)
 		problem, refused := errors.AsType[*admin.Error](err)
 		switch q := status.Queue; {
 		case ctx.Err() != nil:
@@ -41,7 +42,8 @@ func (t *Terminal) Drain(ctx context.Context) error {
 		default:
 			left = remainder(status)
 		}
-		if heard = true; left != said && time.Since(saidAt) >= progressEvery {
+		heard = true
+		if left != said && time.Since(saidAt) >= progressEvery {
 			_, _ = fmt.Fprintln(t.Progress, escape(left))
 			said, saidAt = left, time.Now()
 		}

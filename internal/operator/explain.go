@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/url"
 	"strings"
 	"time"
@@ -21,7 +20,7 @@ func (t *Terminal) Explain(ctx context.Context, sought Sought, member string, li
 		return errors.New("give a post's id, or else --user and --room")
 	}
 	if sought.ID == "" {
-		found, err := Get[admin.Page](ctx, t.Client, "find", map[string]string{"user": sought.User, "device": sought.Device, "room": sought.Room, "key": sought.Key})
+		found, err := get[admin.Page](ctx, t.Client, "find", map[string]string{"user": sought.User, "device": sought.Device, "room": sought.Room, "key": sought.Key})
 		switch {
 		case err != nil:
 			return err
@@ -43,7 +42,7 @@ func (t *Terminal) story(ctx context.Context, id, member string, limit int) (sto
 	members := []admin.Member{}
 	for more := true; more; more = story.Audience.Next != "" && (limit == 0 || len(members) < limit) {
 		parameters := map[string]string{"member": member, "after": story.Audience.Next, "limit": pageSize(limit, len(members))}
-		if story, err = Get[admin.Story](ctx, t.Client, "posts/"+url.PathEscape(id), parameters); err != nil {
+		if story, err = get[admin.Story](ctx, t.Client, "posts/"+url.PathEscape(id), parameters); err != nil {
 			return story, err
 		}
 		members = append(members, story.Audience.Members...)
@@ -81,8 +80,12 @@ func (s *sheet) story(story admin.Story) {
 	}
 	s.audience(story.Audience, p.AcceptedAt)
 	if len(p.Actions) > 0 {
+		var commands []string
+		for _, action := range p.Actions {
+			commands = append(commands, string(action))
+		}
 		s.row()
-		s.linef("You can: postern %s %s", strings.ReplaceAll(strings.Trim(fmt.Sprint(p.Actions), "[]"), " ", "|"), p.ID)
+		s.linef("You can: postern %s %s", strings.Join(commands, "|"), p.ID)
 	}
 }
 
@@ -99,7 +102,9 @@ func (s *sheet) audience(audience admin.Audience, accepted time.Time) {
 		if !m.RowAt.IsZero() {
 			row = "+" + span(m.RowAt.Sub(accepted))
 		}
-		acknowledged += min(len(m.Acknowledged), 1)
+		if len(m.Acknowledged) > 0 {
+			acknowledged++
+		}
 		s.row(m.User, row, devices(m.Acknowledged), devices(m.Behind))
 	}
 	s.row()

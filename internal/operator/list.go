@@ -14,7 +14,7 @@ import (
 func (t *Terminal) List(ctx context.Context, f admin.Filter, limit int) error {
 	all := admin.Page{Posts: []admin.Post{}}
 	for more := true; more; more = all.Next != "" && (limit == 0 || len(all.Posts) < limit) {
-		page, err := Get[admin.Page](ctx, t.Client, "posts", map[string]string{
+		page, err := get[admin.Page](ctx, t.Client, "posts", map[string]string{
 			"list": f.List, "room": f.Room, "sender": f.Sender, "reason": string(f.Reason), "after": all.Next, "limit": pageSize(limit, len(all.Posts)),
 		})
 		if err != nil {
@@ -23,7 +23,8 @@ func (t *Terminal) List(ctx context.Context, f admin.Filter, limit int) error {
 		all.Posts, all.Next = append(all.Posts, page.Posts...), page.Next
 	}
 	return t.show(all, func(s *sheet) {
-		if s.posts(f.List, all.Posts, time.Now()); all.Next != "" {
+		s.posts(f.List, all.Posts, time.Now())
+		if all.Next != "" {
 			s.row()
 			s.row("There may be more: raise --limit, or give 0 for all.")
 		}

@@ -14,7 +14,7 @@ import (
 
 // Status shows the whole deployment.
 func (t *Terminal) Status(ctx context.Context) error {
-	status, err := Get[admin.Status](ctx, t.Client, "status", nil)
+	status, err := get[admin.Status](ctx, t.Client, "status", nil)
 	if err != nil {
 		return err
 	}

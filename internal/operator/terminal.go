@@ -24,12 +24,15 @@ type Terminal struct {
 func (t *Terminal) show(result any, text func(*sheet)) error {
 	if t.JSON {
 		encoded, err := json.MarshalIndent(result, "", "  ")
-		for line := range strings.Lines(string(encoded)) {
-			if err == nil {
-				_, err = fmt.Fprintln(t.Out, escape(strings.TrimSuffix(line, "\n")))
+		if err != nil {
+			return err
+		}
+		for line := range strings.SplitSeq(string(encoded), "\n") {
+			if _, err := fmt.Fprintln(t.Out, escape(line)); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	}
 	s := &sheet{tabwriter.NewWriter(t.Out, 0, 0, 2, ' ', 0)}
 	text(s)
