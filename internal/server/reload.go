@@ -1,6 +1,7 @@
 package server
 
 import (
+	"crypto/tls"
 	"fmt"
 	"reflect"
 
@@ -30,26 +31,23 @@ func (s *Server) Reload(cfg *config.Config) error {
 			return fmt.Errorf("%s has changed, which takes a restart", fixed.key)
 		}
 	}
-	certificate := s.certificate.Load()
-	if err := s.loadCertificate(cfg); err != nil {
+	certificate, err := loadCertificate(cfg)
+	if err != nil {
 		return err
 	}
 	if err := s.Backend.Reconnect(cfg); err != nil {
-		s.certificate.Store(certificate)
 		return err
 	}
+	s.certificate.Store(certificate)
 	s.Config.Store(cfg)
 	s.Backend.Nudge()
 	return nil
 }
 
-func (s *Server) loadCertificate(cfg *config.Config) error {
+// loadCertificate returns nil if the public listener is not to serve HTTPS.
+func loadCertificate(cfg *config.Config) (*tls.Certificate, error) {
 	if cfg.TLS == nil {
-		return nil
+		return nil, nil
 	}
-	certificate, err := cfg.TLS.Load()
-	if err == nil {
-		s.certificate.Store(certificate)
-	}
-	return err
+	return cfg.TLS.Load()
 }

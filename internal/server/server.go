@@ -44,9 +44,11 @@ func New(cfg *config.Config, log *slog.Logger) (_ *Server, err error) {
 			s.close()
 		}
 	}()
-	if err := s.loadCertificate(cfg); err != nil {
+	certificate, err := loadCertificate(cfg)
+	if err != nil {
 		return nil, err
 	}
+	s.certificate.Store(certificate)
 	if s.public, err = listen("listen", cfg.Listen); err != nil {
 		return nil, err
 	}
