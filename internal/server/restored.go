@@ -17,10 +17,20 @@ func Restored(ctx context.Context, cfg *config.Config, log *slog.Logger) (int, e
 	}
 	defer disassemble(parts)
 	defer background(parts.Store.Run)()
-	for wait := 0; parts.Store.Health().Err != nil; wait++ {
-		if wait == 600 || !store.Sleep(ctx, 100*time.Millisecond) {
-			return 0, parts.Store.Health().Err
-		}
+	if err := awaitValkey(ctx, parts.Store); err != nil {
+		return 0, err
 	}
 	return parts.Outbox.Distrust(ctx)
+}
+
+// awaitValkey gives Valkey a minute to load its files.
+func awaitValkey(ctx context.Context, s *store.Store) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	for {
+		err := s.Health().Err
+		if err == nil || !store.Sleep(ctx, 100*time.Millisecond) {
+			return err
+		}
+	}
 }
