@@ -51,7 +51,8 @@ func (d *decoder) value(n *yaml.Node, v reflect.Value, key string) {
 	if key != "" {
 		d.places[key] = place{d.file, n.Line, n.Column}
 	}
-	if n = resolveAlias(n); isNull(n) {
+	n = resolveAlias(n)
+	if isNull(n) {
 		return
 	}
 	text, isText := reflect.TypeAssert[encoding.TextUnmarshaler](v.Addr())

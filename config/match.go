@@ -36,7 +36,7 @@ func (m *Match) UnmarshalText(text []byte) error {
 	if strings.ContainsAny(query, "{}") {
 		return fmt.Errorf("%q has a {name} in its query: leave that pair out, and select it as in query:room", text)
 	}
-	for _, s := range Segments(path) {
+	for _, s := range normalise(path) {
 		if s == "*" || s[0] == ':' {
 			return fmt.Errorf("%q would match only itself: write a parameter in braces, as in {room}", s)
 		}
@@ -61,12 +61,12 @@ func (m *Match) Matches(method, rawPath, rawQuery string) (params map[string]str
 	if !strings.EqualFold(method, m.Method) {
 		return nil, false
 	}
-	params, ok = m.bind(Segments(rawPath))
+	params, ok = m.bind(normalise(rawPath))
 	if !ok && strings.Contains(rawPath, "%2") {
-		params, ok = m.bind(Segments(escapedSlashes.Replace(rawPath)))
+		params, ok = m.bind(normalise(escapedSlashes.Replace(rawPath)))
 	}
 	if !ok && strings.Contains(rawPath, ";") {
-		params, ok = m.bind(Segments(segmentParameters.ReplaceAllString(rawPath, "")))
+		params, ok = m.bind(normalise(segmentParameters.ReplaceAllString(rawPath, "")))
 	}
 	if !ok || len(m.query) == 0 {
 		return params, ok
@@ -107,8 +107,8 @@ func (m *Match) hasParam(name string) bool {
 	return slices.ContainsFunc(m.segments, func(s segment) bool { return s.param == name })
 }
 
-// Segments normalises a raw path: it splits it, decodes each segment once, and resolves empty and dot segments.
-func Segments(rawPath string) []string {
+// normalise splits a raw path, decodes each segment once, and resolves empty and dot segments.
+func normalise(rawPath string) []string {
 	segments := make([]string, 0, 8)
 	for s := range strings.SplitSeq(rawPath, "/") {
 		if decoded, err := url.PathUnescape(s); err == nil {

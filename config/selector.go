@@ -45,10 +45,8 @@ func (f *Field) UnmarshalText(text []byte) error {
 	if f.Name == "" || !slices.Contains([]Source{Param, Query, Header, Cookie, Form, JSON, Const}, f.Source) {
 		return fmt.Errorf("%q is not a selector: write path:, query:, header:, cookie:, form:, json: or const: and then a name, as in json:id", text)
 	}
-	if f.Source == Header || f.Source == Cookie {
-		if !httpguts.ValidHeaderFieldName(f.Name) {
-			return fmt.Errorf("%q is not a valid %s name", f.Name, f.Source)
-		}
+	if (f.Source == Header || f.Source == Cookie) && !httpguts.ValidHeaderFieldName(f.Name) {
+		return fmt.Errorf("%q is not a valid %s name", f.Name, f.Source)
 	}
 	if f.Source == Header {
 		f.Name = http.CanonicalHeaderKey(f.Name)

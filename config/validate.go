@@ -47,7 +47,7 @@ func (d *decoder) validateEdge(c *Config) {
 	d.require(u != nil, "upstream.url", "required: the backend's address, as in http://127.0.0.1:9000")
 	d.require(u == nil || u.User == nil && u.RawQuery == "" && u.Fragment == "", "upstream.url", "give only a scheme, a host and perhaps a path")
 	d.require(httpguts.ValidHostHeader(c.Upstream.Host), "upstream.host", "not a host name")
-	d.placeholders(c.Upstream.Probe, "upstream.probe")
+	d.validateRequest(c.Upstream.Probe, "upstream.probe")
 	_, err := c.Upstream.TLS.Load()
 	d.require(err == nil, "upstream.tls", "%v", err)
 	if c.TLS != nil {
@@ -88,7 +88,7 @@ func (d *decoder) validateIdentity(i *Identity) {
 	d.require(i.Named() || !i.Trusted && i.Request.IsZero(), "identity.user", "required: say where the user's id is, as in json:id")
 	d.require(!i.Named() || i.Trusted || !i.Request.IsZero(), "identity.request",
 		"required: a request that tells who is calling, as in GET /api/me; or set `trusted: true` if the post itself says so")
-	d.placeholders(i.Request, "identity.request")
+	d.validateRequest(i.Request, "identity.request")
 	d.require(len(i.Credentials) > 0 && !i.Credentials.Reads(Param, Const), "identity.credentials", "list header:, cookie:, query:, form: or json: fields")
 	d.require(i.Request.Method != http.MethodGet || !i.Credentials.Reads(Form, JSON), "identity.credentials",
 		"form: and json: credentials travel in a body, so identity.request must be a POST")
@@ -99,10 +99,10 @@ func (d *decoder) validateInbox(c *Config) {
 	if r := c.Recipients; r != nil {
 		d.require(c.Identity.Named(), "recipients", needsUsers)
 		d.require(len(r.Users) > 0, "recipients.users", "required: say where the user ids are, as in json:members.#.id")
-		d.placeholders(r.Request, "recipients.request", "room")
-		d.placeholders(r.Otherwise, "recipients.otherwise", "room")
+		d.validateRequest(r.Request, "recipients.request", "room")
+		d.validateRequest(r.Otherwise, "recipients.otherwise", "room")
 		d.require(r.Otherwise.IsZero() || !r.Request.IsZero(), "recipients.otherwise", "needs recipients.request")
-		d.headers(r.Headers, "recipients.headers")
+		d.validateHeaders(r.Headers, "recipients.headers")
 		if p := r.Paging; p != nil {
 			where := slices.Concat(p.Page, p.Offset, p.Cursor)
 			d.require(len(where) == 1, "recipients.paging", "give one of page, offset and cursor, as in `page: query:page`")
@@ -113,7 +113,7 @@ func (d *decoder) validateInbox(c *Config) {
 	}
 	if e := c.Inbox.Expand; e != nil {
 		d.require(!e.Request.IsZero(), "inbox.expand.request", "required, as in GET /api/rooms/{room}/messages/{event_id}")
-		d.placeholders(e.Request, "inbox.expand.request", "room", "event_id")
+		d.validateRequest(e.Request, "inbox.expand.request", "room", "event_id")
 	}
 	if p := c.Push; p != nil {
 		d.require(c.Identity.Named(), "push", needsUsers)
@@ -146,13 +146,13 @@ func (d *decoder) validateNumbers(c *Config) {
 	d.require(l.Buffer >= l.Body, "limits.buffer", "must be at least limits.body, %s", l.Body)
 }
 
-func (d *decoder) placeholders(r Request, key string, allowed ...string) {
+func (d *decoder) validateRequest(r Request, key string, allowed ...string) {
 	for _, found := range placeholder.FindAllStringSubmatch(r.Target, -1) {
 		d.require(slices.Contains(allowed, found[1]), key, "{%s} is not known here; the known placeholders are %v", found[1], allowed)
 	}
 }
 
-func (d *decoder) headers(headers map[string]string, key string) {
+func (d *decoder) validateHeaders(headers map[string]string, key string) {
 	for name, value := range headers {
 		d.require(httpguts.ValidHeaderFieldName(name) && httpguts.ValidHeaderFieldValue(value), key+"."+name, "not a valid header")
 	}

@@ -61,7 +61,7 @@ func (d *decoder) validateRoute(c *Config, r *Route, key string) {
 func (d *decoder) validateLookup(c *Config, r *Route, key string) {
 	l := r.Lookup
 	d.require(!l.Request.IsZero(), key+".request", "required, as in GET /api/rooms/{room}/messages?limit=100")
-	d.placeholders(l.Request, key+".request", "room", "user", "key")
+	d.validateRequest(l.Request, key+".request", "room", "user", "key")
 	d.require(len(l.Items) == 1 && l.Items.Reads(JSON), key+".items", "give one json: field, as in json:messages, or json:@this for the whole reply")
 	d.require(len(l.EventID) > 0, key+".event_id", "required, as in json:id")
 	d.require((len(l.Key) > 0) != (l.Content != nil), key, "give either key, or content for a backend that shows no key and keeps no marker")
@@ -83,7 +83,7 @@ func (d *decoder) validateTemplate(t *Template, key string) {
 		return
 	}
 	d.require(t.Status == 0 || !badStatus(t.Status), key+".status", "statuses run from 200 to 599")
-	d.headers(t.Headers, key+".headers")
+	d.validateHeaders(t.Headers, key+".headers")
 }
 
 func badStatus(status int) bool { return status < 200 || status > 599 }

@@ -20,9 +20,9 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 			return nil, errors.New("the file is empty: run `postern init` to write one")
 		case errors.Is(err, io.EOF):
 			// Decoding in full finds anchors that contain themselves, and keys that are given twice.
-			return root, explain(root.Decode(new(any)))
+			return root, withAdvice(root.Decode(new(any)))
 		case err != nil:
-			return nil, explain(err)
+			return nil, withAdvice(err)
 		case isNull(doc.Content[0]):
 		case root != nil:
 			return nil, fmt.Errorf("line %d: a second YAML document starts here: remove the --- before it", doc.Line)
@@ -32,7 +32,7 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 	}
 }
 
-func explain(syntax error) error {
+func withAdvice(syntax error) error {
 	if syntax == nil {
 		return nil
 	}
@@ -51,7 +51,8 @@ func (d *decoder) pairs(n *yaml.Node, key string) []pair {
 
 // entries returns a mapping's own entries, and then those of its << merges that it does not override.
 func entries(n *yaml.Node) []pair {
-	if n = resolveAlias(n); n.Kind != yaml.MappingNode {
+	n = resolveAlias(n)
+	if n.Kind != yaml.MappingNode {
 		return nil
 	}
 	var all []pair
