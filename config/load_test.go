@@ -207,6 +207,20 @@ func TestRaisingTheRolloutNeverDropsARoom(t *testing.T) {
 	}
 }
 
+func TestARouteShowsTheFirstTemplateThatFits(t *testing.T) {
+	t.Parallel()
+	file := strings.Replace(clean, "POST /rooms/{room}", `["POST /rooms/{room}", "POST /{kind}/{room}"]`, 1)
+	cfg, err := config.Parse("postern.yaml", []byte(file))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for target, want := range map[string]string{"/rooms/ops?x=1": "/rooms/{room}", "/groups/ops": "/{kind}/{room}"} {
+		if got := cfg.Routes[0].Template("POST", target); got != want {
+			t.Errorf("%s shows as %s, want %s", target, got, want)
+		}
+	}
+}
+
 func TestEachStarterIsValid(t *testing.T) {
 	t.Parallel()
 	for _, preset := range append(config.Presets(), "") {

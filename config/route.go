@@ -36,9 +36,9 @@ type Route struct {
 // Template returns the path template that a request fits, which unlike its path is safe to show.
 func (r *Route) Template(method, target string) string {
 	path, query, _ := strings.Cut(target, "?")
-	for i := range r.Match[1:] {
-		if _, ok := r.Match[i+1].Matches(method, path, query); ok {
-			return r.Match[i+1].Path
+	for _, m := range r.Match {
+		if _, ok := m.Matches(method, path, query); ok {
+			return m.Path
 		}
 	}
 	return r.Match[0].Path
