@@ -58,17 +58,10 @@ linters:
             - {pkg: github.com/postern/postern/presence, desc: "a post goes one way: proxy, outbox, inbox, presence"}
         core-needs-no-scaffolding:
           files:
-            - "${config-path}/proxy/**"
-            - "${config-path}/outbox/**"
-            - "${config-path}/inbox/**"
-            - "${config-path}/presence/**"
-            - "${config-path}/internal/admin/**"
-            - "${config-path}/internal/backend/**"
-            - "${config-path}/internal/identity/**"
-            - "${config-path}/internal/server/**"
-            - "${config-path}/internal/store/**"
-            - "${config-path}/internal/telemetry/**"
+            - $all
             - "!$test"
+            - "!${config-path}/cmd/**"
+            - "!${config-path}/internal/{bench,chat,demo,drill,e2e,testbed}/**"
           deny:
             - {pkg: github.com/postern/postern/internal/bench, desc: the core does not depend on what exercises it}
             - {pkg: github.com/postern/postern/internal/chat, desc: the core does not depend on what exercises it}
