@@ -129,6 +129,18 @@ func TestAPostWaitsForEveryConnectedValkeyReplica(t *testing.T) {
 	}
 }
 
+// Without that write, WAIT would confirm a repeat that found its post on the primary alone.
+func TestNothingIsConfirmedIfTheWriteThatWAITFollowsFails(t *testing.T) {
+	t.Parallel()
+	valkey := testbed.ValkeyWith(t, testbed.ValkeyOptions{Replicas: 1})
+	s := startSite(t, fmt.Sprintf("url: %q, min_replicas: 1", valkey.URL))
+	s.postEverywhere("before")
+	s.expectEverywhere("before")
+	s.must(valkey.Nodes[0].Run(t.Context(), "ACL", "SETUSER", "default", "-incr"))
+	s.expectRefusedEverywhere("before")
+	s.must(valkey.Nodes[0].Run(t.Context(), "ACL", "SETUSER", "default", "+incr"))
+}
+
 func TestMinReplicasSaysHowManyValkeyReplicasMayBeMissing(t *testing.T) {
 	t.Parallel()
 	for minReplicas, want := range []int{http.StatusAccepted, http.StatusAccepted, http.StatusServiceUnavailable} {

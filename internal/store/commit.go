@@ -52,7 +52,8 @@ func (s *Store) carry(ctx context.Context, l *lane) {
 		case <-ctx.Done():
 			return
 		case b := <-l.batches:
-			if l.seal(b); time.Since(b.opened) > timeout/2 {
+			l.seal(b)
+			if time.Since(b.opened) > timeout/2 {
 				b.end(errBacklog)
 			} else {
 				b.end(s.send(b, &last))
@@ -76,14 +77,16 @@ func (s *Store) send(batch *batch, last *quorum) error {
 	// round sends commands, waits for the replicas that the last round found, and counts them again.
 	round := func(commands []valkey.Completed) (results []valkey.ValkeyResult, confirmed int64, err error) {
 		b, waits := conn.B(), last.wanted > 0
+		var touched run
 		if waits {
-			commands = append(commands, touch.once(true, []string{batch.shard.Key("touch")}, nil).command(b),
+			touched = touch.once(true, []string{batch.shard.Key("touch")}, nil)
+			commands = append(commands, touched.command(b),
 				b.Wait().Numreplicas(int64(last.wanted)).Timeout(replicaTimeout.Milliseconds()).Build())
 		}
 		results = conn.DoMulti(ctx, append(commands, b.Info().Section("replication").Build())...)
 		n := len(results)
 		if waits {
-			if err := results[n-3].Error(); err != nil {
+			if _, err := touched.only(results[n-3]); err != nil {
 				return results, 0, err
 			}
 			confirmed, _ = results[n-2].AsInt64()

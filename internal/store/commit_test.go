@@ -25,6 +25,7 @@ func TestCallsThatShareABatchKeepTheirOwnArgumentsRepliesAndErrors(t *testing.T)
 	script := NewScript(`#!lua
 if #ARGV == 0 then return nil end
 if ARGV[1] == 'wrong' then return redis.call('INCRBY', KEYS[1], 'wrong') end
+if ARGV[1] == 'full' then error('OOM after a write', 0) end
 return table.concat(KEYS, ',') .. '|' .. table.concat(ARGV, ',')`)
 	calls := []struct {
 		keys, args []string
@@ -33,28 +34,29 @@ return table.concat(KEYS, ',') .. '|' .. table.concat(ARGV, ',')`)
 		{[]string{"a", "b"}, []string{"1", "", "3"}, "[a,b|1,,3]"},
 		{[]string{"c"}, []string{"wrong"}, "not an integer"},
 		{[]string{"d"}, nil, "[] <nil>"},
+		{[]string{"full"}, []string{"full"}, "SCRIPT"},
 		{[]string{"e"}, []string{"4"}, "[e|4]"},
+		{[]string{"many"}, make([]string, 9000), "too many"},
 	}
 
 	var wg sync.WaitGroup
-	for _, c := range calls {
+	for i, c := range calls { // nothing is carried until the Store runs
 		wg.Go(func() {
 			reply, err := s.Commit(0, script, c.keys, c.args...)
 			if got := fmt.Sprint(Strings(reply), " ", err); !strings.Contains(got, c.want) {
-				t.Errorf("%v %v got %s, want %s", c.keys, c.args, got, c.want)
+				t.Errorf("%v got %s, want %s", c.keys, got, c.want)
 			}
 		})
+		err = errors.Join(err, testbed.Await(t.Context(), func(context.Context) error {
+			l := &s.lanes[0]
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			if l.open == nil || len(l.open.runs[0].calls) <= i {
+				return errors.New("the calls are not in one batch")
+			}
+			return nil
+		}))
 	}
-	// Nothing is carried until the Store runs.
-	err = testbed.Await(t.Context(), func(context.Context) error {
-		l := &s.lanes[0]
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if l.open == nil || len(l.open.runs[0].calls) < len(calls) {
-			return errors.New("the calls are not in one batch")
-		}
-		return nil
-	})
 	ctx, stop := context.WithCancel(t.Context())
 	stopped := make(chan struct{})
 	go func() { s.Run(ctx); close(stopped) }()

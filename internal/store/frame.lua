@@ -29,12 +29,17 @@ local function script()
 --[[script]]
 end
 
-local replies, key, arg = {}, 0, 1
-for call = 1, #allArgs[1] / 4 do
-  local keys, args = struct.unpack('>HH', allArgs[1], 4 * call - 3)
+local function call(key, keys, arg, args)
   KEYS, ARGV = {unpack(allKeys, key + 1, key + keys)}, {unpack(allArgs, arg + 1, arg + args)}
+  return script()
+end
+
+local replies, key, arg = {}, 0, 1
+for i = 1, #allArgs[1] / 8 do
+  local keys, args = struct.unpack('>I4I4', allArgs[1], 8 * i - 7)
+  local ran, reply = pcall(call, key, keys, arg, args)
+  -- The prefix tells the error of a call that may have written from Valkey's refusal to run it.
+  replies[i] = not ran and {err = 'SCRIPT ' .. tostring(reply)} or reply or false
   key, arg = key + keys, arg + args
-  local ran, reply = pcall(script)
-  replies[call] = not ran and {err = 'ERR ' .. tostring(reply)} or reply or false
 end
 return replies

@@ -68,10 +68,10 @@ func (r run) command(b valkey.Builder) valkey.Completed {
 	if r.full {
 		verb, script = "EVAL", r.script.source
 	}
-	keys, counts := 0, make([]byte, 0, 4*len(r.calls))
+	keys, counts := 0, make([]byte, 0, 8*len(r.calls))
 	for _, c := range r.calls {
 		keys += len(c.keys)
-		counts = binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint16(counts, uint16(len(c.keys))), uint16(len(c.args)))
+		counts = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(counts, uint32(len(c.keys))), uint32(len(c.args)))
 	}
 	command := b.Arbitrary(verb).Args(script, Itoa(keys))
 	for _, c := range r.calls {
