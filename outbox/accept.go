@@ -3,8 +3,6 @@ package outbox
 import (
 	"context"
 	"errors"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/postern/postern/config"
@@ -65,7 +63,8 @@ func (o *Outbox) Accept(ctx context.Context, s *Submission) (Acceptance, error) 
 	for old := new(Post); ; {
 		known, err := o.enqueue(ctx, old, p, s.Request, true)
 		if errors.Is(err, store.ErrFull) { // a repeat takes no room
-			if known, _ = o.load(ctx, p.ID, false); known != nil && known.State != Failed {
+			known, _ = o.load(ctx, p.ID, false)
+			if known != nil && known.State != Failed {
 				err = nil
 			}
 		}
@@ -103,25 +102,12 @@ func (o *Outbox) newPost(ctx context.Context, s *Submission) (*Post, error) {
 		p.Watchers = []string{o.store.Replica}
 	}
 	if s.Lingers {
-		if p.Linger = now.Add(max(s.Wait, minLinger)); s.Key != "" {
+		p.Linger = now.Add(max(s.Wait, minLinger))
+		if s.Key != "" {
 			p.Linger = now.Add(max(s.Wait, cfg.Delivery.Linger.Duration))
 		}
 	}
 	return p, nil
-}
-
-// renewable returns the fields that a repeat may bring anew.
-func (o *Outbox) renewable(route *config.Route) config.Selector {
-	return slices.Concat(o.cfg.Load().Identity.Credentials, route.CSRF)
-}
-
-func (o *Outbox) hashCredentials(request *backend.Message, route *config.Route) []byte {
-	var values []string
-	for _, f := range o.renewable(route) {
-		values = append(values, strings.Join(request.Values(f), "\n"))
-	}
-	hash, _ := o.store.Hash(values...) // the caller has hashed or loaded something already
-	return []byte(hash[:min(len(hash), 8)])
 }
 
 // enqueue puts p at the tail of its room, in place of old, and starts on it at once if it can.
@@ -138,10 +124,10 @@ func (o *Outbox) enqueue(ctx context.Context, old, p *Post, request *backend.Mes
 	if !p.Dedupes {
 		length += o.cfg.Load().Delivery.Timeout.Duration
 	}
-	var turn *turn
+	var t *turn
 	if o.posts.turns.try() {
 		c.token = newToken()
-		defer func() { o.proceed(turn, p.Room, c.token, err) }()
+		defer func() { o.proceed(t, p.Room, c.token, err) }()
 	}
 	for widened := false; ; widened = true {
 		keys, args := c.call(store.Ms(length), store.Itoa(p.Queued), store.Itoa(limits.posts), store.Itoa(limits.bytes), store.Itoa(limits.room))
@@ -160,21 +146,19 @@ func (o *Outbox) enqueue(ctx context.Context, old, p *Post, request *backend.Mes
 			return nil, ErrSenderFull
 		case "room_full":
 			extra := o.headroom(ctx, p)
-			if limits.room += int64(extra); widened || extra == 0 {
+			limits.room += int64(extra)
+			if widened || extra == 0 {
 				return nil, ErrRoomFull
 			}
 		default:
-			if load.note(c.shard, store.Atoi(reply[1])); reply[0] == "claimed" {
-				turn = o.newTurn(p, request, c.token, asked, length)
+			load.note(c.shard, store.Atoi(reply[1]))
+			if reply[0] == "claimed" {
+				t = &turn{lease: o.posts.hold(p.Room, c.token, asked, length), post: p, request: request}
 			}
 			o.changed(c, reply[0])
 			return nil, nil // stored, so no other record
 		}
 	}
-}
-
-func (o *Outbox) newTurn(p *Post, request *backend.Message, token string, asked time.Time, length time.Duration) *turn {
-	return &turn{lease: o.posts.hold(p.Room, token, asked, length), post: p, request: request}
 }
 
 // proceed uses, or gives back, the turn that enqueue took in the hope of an idle room.
@@ -192,51 +176,4 @@ func (o *Outbox) proceed(t *turn, room, token string, err error) {
 		}
 		o.serve(t)
 	}()
-}
-
-// join brings a repeat's credentials and patience to the post that its key has in line.
-// If that one has failed and blocks its room, it is tried again where it stands.
-func (o *Outbox) join(ctx context.Context, known, repeat *Post, s *Submission) (*Post, error) {
-	if !known.inLine || known.State == Unknown {
-		return known, nil
-	}
-	renew := string(known.Credentials) != string(repeat.Credentials) && (known.Unverified || !repeat.Unverified)
-	watch := s.Wait > 0 && len(known.Watchers) < maxWatchers && !slices.Contains(known.Watchers, o.store.Replica)
-	if !renew && !watch && known.Linger == 0 && known.State == Queued {
-		return known, nil
-	}
-	return o.update(ctx, known.ID, renew, func(p *Post) error {
-		if !p.inLine || p.State == Unknown {
-			return errChanged
-		}
-		if p.State == Failed {
-			o.policy(s.Route).again(p)
-			p.Linger = repeat.Linger
-		}
-		if p.Linger != 0 { // once any caller has been told that it is queued, it stays so
-			p.Linger = repeat.Linger
-		}
-		if watch {
-			p.Watchers = append(slices.Clip(p.Watchers), o.store.Replica)
-		}
-		if renew && (p.Unverified || !repeat.Unverified) {
-			o.refresh(p, s.Request, o.renewable(s.Route), s.Route)
-			p.Unverified = repeat.Unverified
-		}
-		return nil
-	})
-}
-
-// refresh gives a post's request the values that another request has in some fields. The content stays.
-func (o *Outbox) refresh(p *Post, from *backend.Message, fields config.Selector, route *config.Route) {
-	stored, err := o.openRequest(p)
-	if err != nil {
-		return
-	}
-	request := stored.Clone()
-	request.CopyFields(from, fields)
-	if len(request.Body) > p.Size+int(o.cfg.Load().Limits.Headers) { // no credential is that long, and its sender is not charged for it
-		return
-	}
-	p.request, p.Credentials, p.Rejected = o.store.SealRecord(request, requestBinding(p.ID)), o.hashCredentials(request, route), false
 }

@@ -43,7 +43,8 @@ func (o *Outbox) newChange(old, p *Post, route *config.Route, request *backend.M
 	}
 	if c.ends() {
 		c.event = o.eventOf(p, route, request)
-		if p.Watchers, p.Linger, p.NotBefore = nil, 0, 0; p.State == Delivered {
+		p.Watchers, p.Linger, p.NotBefore = nil, 0, 0
+		if p.State == Delivered {
 			p.Progress = Progress{}
 		}
 	}
@@ -114,7 +115,8 @@ func (o *Outbox) eventOf(p *Post, route *config.Route, request *backend.Message)
 		e.Caller = o.store.SealRecord(backend.Caller(request, cfg.Identity.Credentials), inbox.CallerBinding(p.ID))
 	case recipients.Request.IsZero() && p.plain != nil:
 		users, found := p.plain.List(recipients.Users)
-		if slices.Sort(users); found && len(users) == 0 {
+		slices.Sort(users)
+		if found && len(users) == 0 {
 			return nil
 		}
 		e.To = slices.Compact(users)

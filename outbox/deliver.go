@@ -85,7 +85,8 @@ func (o *Outbox) decide(t *turn) (*Post, move) {
 	switch {
 	case t.unreadable:
 		p.record(Attempt{At: rules.now, Outcome: backend.NotTaken, Status: StatusUnreadable})
-		if rules.backOff(p, time.Time{}, false); p.State.Ended() || rules.lapse(p) {
+		rules.backOff(p, time.Time{}, false)
+		if p.State.Ended() || rules.lapse(p) {
 			return p, moveEnd
 		}
 		return p, moveSend

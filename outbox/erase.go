@@ -64,7 +64,8 @@ func (o *Outbox) eraseQueued(ctx context.Context, x inbox.Erasure) (map[string]b
 	var group errgroup.Group
 	group.SetLimit(erasedAtOnce)
 	for _, id := range slices.Backward(ids) { // from the tail, so that none is sent for having become the head
-		if queued[id] = true; x.DryRun {
+		queued[id] = true
+		if x.DryRun {
 			continue
 		}
 		group.Go(func() error {
@@ -148,7 +149,8 @@ func (o *Outbox) eraseFanouts(ctx context.Context, x inbox.Erasure) (events, lis
 		group.Go(func() error {
 			events, err := o.waitingEvents(ctx, room)
 			doomed, addressed := covered(x, events)
-			if count.Add(int64(len(doomed))); err != nil || x.DryRun || len(doomed) == 0 && !addressed && !listed {
+			count.Add(int64(len(doomed)))
+			if err != nil || x.DryRun || len(doomed) == 0 && !addressed && !listed {
 				return err
 			}
 			for deadline := time.Now().Add(2 * leaseLength); ; {
@@ -182,7 +184,8 @@ func covered(x inbox.Erasure, events []inbox.Event) (positions []string, address
 // that a batch would need. In the middle of one, the watermarks would no longer fit, and rows would be missed.
 func (o *Outbox) eraseFanout(ctx context.Context, x inbox.Erasure, room string) error {
 	shard, token, asked := store.ShardOf(room), newToken(), time.Now()
-	stream, due, holds := shard.Key(eventLine.stream+room), shard.Key(eventLine.due), shard.Key(eventLine.holds)
+	keys := eventKeys(shard, room)
+	stream, due, holds := keys[0], keys[1], keys[2]
 	fenced := func(script *store.Script, keys []string, args ...string) error {
 		held, err := o.store.Commit(shard, script, keys, append([]string{room, token}, args...)...)
 		if err == nil && store.Int(held) == 0 {
@@ -195,7 +198,7 @@ func (o *Outbox) eraseFanout(ctx context.Context, x inbox.Erasure, room string) 
 	}
 	lease := o.events.hold(room, token, asked, leaseLength)
 	defer func() {
-		_ = fenced(finishEventsScript, []string{stream, due, holds, shard.Key(keyEventAge)}, "0", "0") // or the lease runs out
+		_ = fenced(finishEventsScript, keys, "0", "0") // or the lease runs out
 		lease.drop()
 		o.events.wake(shard)
 	}()

@@ -20,9 +20,10 @@ const eventsAtOnce = 512
 // fanout hands a room's oldest events to the inbox, and drops those that it is done with.
 func (o *Outbox) fanout(room string, claimed func()) {
 	shard, token := store.ShardOf(room), newToken()
-	keys := []string{shard.Key(eventLine.stream + room), shard.Key(eventLine.due), shard.Key(eventLine.holds), shard.Key(keyEventAge)}
+	keys := eventKeys(shard, room)
 	reply, asked, _ := o.insist(o.spare, shard, claimEventsScript, keys, fixed(room, token, store.Ms(leaseLength), store.Itoa(eventsAtOnce)))
-	if claimed(); len(reply) == 0 {
+	claimed()
+	if len(reply) == 0 {
 		return
 	}
 	lease := o.events.hold(room, token, asked, leaseLength)

@@ -45,6 +45,12 @@ func roomKeys(shard store.Shard, room string) []string {
 	return append(make([]string, 0, 5), k.state, k.due, k.ages, shard.Key(postLine.stream+room))
 }
 
+// eventKeys returns the keys of a room's second line: its events, due, holds and ages.
+func eventKeys(shard store.Shard, room string) []string {
+	k := &shardKeys[shard]
+	return []string{shard.Key(eventLine.stream + room), k.eventsDue, shard.Key(eventLine.holds), k.eventAges}
+}
+
 // postKeys returns the keys of lua/post.lua and lua/change.lua. Most changes need only the first few.
 func postKeys(shard store.Shard, p *Post, all bool) []string {
 	k, keys := &shardKeys[shard], append(roomKeys(shard, p.Room), shard.Key(prefixEnded+p.ID))

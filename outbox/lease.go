@@ -67,7 +67,8 @@ func (h *lease) renew() {
 		asked := time.Now()
 		reply, err := h.line.o.store.Commit(shard, renewScript, []string{shard.Key(h.line.due), shard.Key(h.line.holds)},
 			h.room, h.token, store.Ms(leaseLength))
-		switch pause = poll / 4; {
+		pause = poll / 4
+		switch {
 		case err != nil:
 		case store.Int(reply) == 0:
 			h.stop()

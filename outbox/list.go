@@ -67,7 +67,8 @@ func (o *Outbox) List(ctx context.Context, f Filter, after string, limit int) (p
 				after = some[i].cursor
 			}
 		}
-		if read += len(entries); !more {
+		read += len(entries)
+		if !more {
 			return page, "", nil
 		}
 	}
@@ -81,7 +82,8 @@ func (o *Outbox) Each(ctx context.Context, f Filter, visit func(*Post)) error {
 		for _, p := range page {
 			visit(p)
 		}
-		if after = next; err != nil || next == "" {
+		after = next
+		if err != nil || next == "" {
 			return err
 		}
 	}

@@ -28,7 +28,8 @@ func (o *Outbox) lastKey(room string) string {
 // landmark returns what a post that has ended makes of its room's last known event: the key, or "" to leave it,
 // and the new event, or "" to forget it.
 func (o *Outbox) landmark(t *turn, p *Post) (key, eventID string) {
-	switch key = o.lastKey(p.Room); {
+	key = o.lastKey(p.Room)
+	switch {
 	case key == "" || p.State == Failed:
 		return "", ""
 	case t.post.Anchored && o.lastEvent(t) != t.post.After: // it stepped aside, and may be older than those that passed it

@@ -133,11 +133,13 @@ type attempt struct {
 func (r policy) attempted(p *Post, a *attempt) {
 	entry := Attempt{At: a.began, TookMS: a.took.Milliseconds(), Outcome: a.Outcome, Status: a.Status()}
 	if a.Reply == nil && a.Outcome == backend.Unsure {
-		if entry.Status = StatusReset; a.TimedOut {
+		entry.Status = StatusReset
+		if a.TimedOut {
 			entry.Status = StatusTimeout
 		}
 	}
-	if p.record(entry); entry.Status != StatusNoConnection {
+	p.record(entry)
+	if entry.Status != StatusNoConnection {
 		p.Attempts++
 	}
 	unauthorized := a.Status() == http.StatusUnauthorized
@@ -149,7 +151,8 @@ func (r policy) attempted(p *Post, a *attempt) {
 		return
 	case a.Outcome == backend.Unsure:
 		r.doubt(p, a.began)
-		if r.backOff(p, a.RetryAt, a.outage); !a.outage {
+		r.backOff(p, a.RetryAt, a.outage)
+		if !a.outage {
 			p.Faults++
 		}
 	case unauthorized && string(a.credentials) != string(p.Credentials): // a repeat has brought newer ones
@@ -182,7 +185,8 @@ func (r policy) searched(p *Post, s *search) {
 		r.deliver(p, s.EventID)
 		p.Reply, p.answer, p.plain = nil, nil, nil
 	case s.err != nil:
-		if r.backOff(p, s.retryAt, s.outage); !s.outage {
+		r.backOff(p, s.retryAt, s.outage)
+		if !s.outage {
 			p.Blind++
 		}
 		p.Looked = s.refused || p.Blind >= r.MaxAttempts

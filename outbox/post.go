@@ -191,9 +191,8 @@ const revisionSize = 8
 
 // encode gives the post a new revision, and returns its stored form.
 func (p *Post) encode() string {
-	data := binary.BigEndian.AppendUint64(make([]byte, 0, 320), mathrand.Uint64())
-	p.revision = string(data)
-	return store.Arg(store.AppendRecord(data, p))
+	p.revision = string(binary.BigEndian.AppendUint64(nil, mathrand.Uint64()))
+	return p.revision + store.Arg(store.Encode(p))
 }
 
 func decodePost(id, stored string) (*Post, error) {

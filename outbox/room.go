@@ -31,7 +31,8 @@ func (o *Outbox) Ahead(ctx context.Context, p *Post) (count int, head *Post, err
 		if count == 0 && len(entries) > 0 {
 			first = entries[0].id
 		}
-		if count += len(entries); !more {
+		count += len(entries)
+		if !more {
 			break
 		}
 		after = entries[len(entries)-1].cursor

@@ -21,7 +21,7 @@ func (o *Outbox) claim(room, token string) *turn {
 	reply, asked, ok := o.insist(o.spare, shard, claimScript, roomKeys(shard, room), func() []string {
 		// Leases run out while Valkey is away. Their holders know how their attempts ended, and get a moment to say so.
 		grace := 2*poll - store.Now().Sub(store.Millis(o.failed[shard].Load()))
-		return []string{"", room, "", "", "", "", "", "", token, "", store.Ms(grace)}
+		return []string{room, token, store.Ms(grace)}
 	})
 	if !ok {
 		return nil
@@ -73,7 +73,8 @@ func (o *Outbox) settle(t *turn, more bool) *turn {
 			c.key = prefixStall + string(store.Join(p.Room, p.Sender))
 			keys, args = c.callChange(o.pause(t, p)...)
 		} else {
-			if script = finishScript; more {
+			script = finishScript
+			if more {
 				nextToken = newToken()
 			}
 			var eventID string

@@ -5,46 +5,10 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/postern/postern/internal/store"
 )
 
 var statsScript = store.LoadScript(lua, "stats")
-
-// Trouble is a kind of post that the operator should see.
-type Trouble int
-
-// The kinds.
-const (
-	InLine         Trouble = iota // no trouble; in a Filter, all the posts in line
-	TroubleStuck                  // holds up its room: it has had setbacks, or ended badly and blocks
-	TroubleFailed                 // has left the line
-	TroubleUnknown                // likewise
-	TroubleFanout                 // was delivered, but made no rows
-	troubleKinds
-)
-
-// score ranks a post in its shard's troubles: by kind, and then by time.
-func (t Trouble) score(at store.Millis) int64 { return int64(t)*1e13 + int64(at) }
-
-// trouble returns the post's score in troubles, or zero.
-func (p *Post) trouble() int64 {
-	switch {
-	case p.Blocks(), p.State == Queued && p.Setbacks > 0:
-		return TroubleStuck.score(p.Queued)
-	case len(p.Unlisted) > 0:
-		return TroubleFanout.score(p.Ended)
-	case p.State == Failed && !p.Dismissed:
-		return TroubleFailed.score(p.Ended)
-	case p.State == Unknown && !p.Dismissed:
-		return TroubleUnknown.score(p.Ended)
-	}
-	return 0
-}
-
-// Trouble returns the kind of trouble that the post is in, or zero.
-func (p *Post) Trouble() Trouble { return Trouble(p.trouble() / TroubleStuck.score(0)) }
 
 // Stats counts the work in Valkey, for all replicas together.
 type Stats struct {
@@ -61,39 +25,30 @@ func (o *Outbox) Stats(ctx context.Context) (Stats, error) {
 	for kind := TroubleStuck; kind < troubleKinds; kind++ {
 		ranges = append(ranges, store.Itoa(kind.score(0)), store.Itoa((kind + 1).score(-1)))
 	}
-	var (
-		s     Stats
-		mu    sync.Mutex
-		group errgroup.Group
-	)
+	shards, err := store.EachShard(func(shard store.Shard) ([][]string, error) {
+		k := &shardKeys[shard]
+		reply, err := o.store.Eval(ctx, statsScript, []string{k.ages, k.due, k.eventAges, k.troubles}, ranges...)
+		return [][]string{store.Strings(reply)}, err
+	})
+	if err != nil {
+		return Stats{}, err
+	}
 	age := func(since string) time.Duration {
 		if at := store.Millis(store.Atoi(since)); at != 0 {
 			return store.Now().Sub(at)
 		}
 		return 0
 	}
-	for shard := range store.Shard(store.Shards) {
-		group.Go(func() error {
-			reply, err := o.store.Eval(ctx, statsScript, []string{
-				shard.Key(keyAges), shard.Key(postLine.due), shard.Key(keyEventAge), shard.Key(keyTroubles),
-			}, ranges...)
-			if err != nil {
-				return err
-			}
-			n := store.Strings(reply)
-			mu.Lock()
-			defer mu.Unlock()
-			s.Posts, s.Rooms = s.Posts+store.Atoi(n[0]), s.Rooms+store.Atoi(n[2])
-			s.FanoutRooms += store.Atoi(n[3])
-			s.Oldest, s.FanoutOldest = max(s.Oldest, age(n[1])), max(s.FanoutOldest, age(n[4]))
-			for i, count := range n[5:] {
-				s.Troubles[TroubleStuck+Trouble(i)] += store.Atoi(count)
-			}
-			return nil
-		})
+	var s Stats
+	for _, n := range shards {
+		s.Posts, s.Oldest = s.Posts+store.Atoi(n[0]), max(s.Oldest, age(n[1]))
+		s.Rooms += store.Atoi(n[2])
+		s.FanoutRooms, s.FanoutOldest = s.FanoutRooms+store.Atoi(n[3]), max(s.FanoutOldest, age(n[4]))
+		for i, count := range n[5:] {
+			s.Troubles[TroubleStuck+Trouble(i)] += store.Atoi(count)
+		}
 	}
-	err := group.Wait()
-	return s, err
+	return s, nil
 }
 
 // observe publishes Stats as gauges. Every replica reports the same values.
@@ -123,10 +78,4 @@ func (o *Outbox) observe() {
 	for kind, name := range map[Trouble]string{TroubleStuck: "stuck", TroubleFailed: "failed", TroubleUnknown: "unknown", TroubleFanout: "unlisted"} {
 		gauge("outbox."+name, "", "Posts that the operator should see, of the kind "+name+".", func(s *Stats) float64 { return float64(s.Troubles[kind]) })
 	}
-}
-
-// Busy reports whether a room has posts in line.
-func (o *Outbox) Busy(ctx context.Context, room string) (bool, error) {
-	reply, err := o.store.Do(ctx, "EXISTS", store.ShardOf(room).Key(postLine.stream+room))
-	return store.Int(reply) > 0, err
 }

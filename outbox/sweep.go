@@ -66,17 +66,32 @@ func (o *Outbox) sweepOnce(ctx context.Context, shard store.Shard, skip int) (le
 	return int(stayed.Load()), len(ids) >= sweepAtOnce
 }
 
+// Lapse ends a queued post whose time is up, as the sweep soon would, and returns the post as it then stands.
+func (o *Outbox) Lapse(ctx context.Context, id string) (*Post, error) {
+	return o.update(ctx, id, false, func(p *Post) error {
+		route, _ := o.route(ctx, p.Route)
+		rules := o.policy(route)
+		if !p.inLine || rules.now.Sub(p.Queued) < rules.ExpireAfter.Duration && p.Blocks() || p.State == Queued && !rules.lapse(p) {
+			return errSame
+		}
+		p.inLine = false
+		return nil
+	})
+}
+
 // lookLate looks once more for a post that ended as unknown. It first moves the next look further off,
 // which also keeps other replicas from making this one.
 func (o *Outbox) lookLate(ctx context.Context, id string) error {
 	mine := false
 	p, err := o.update(ctx, id, true, func(p *Post) error {
 		now := store.Now()
-		if mine = p.State == Unknown && p.LookAt != 0 && p.LookAt <= now; !mine {
+		mine = p.State == Unknown && p.LookAt != 0 && p.LookAt <= now
+		if !mine {
 			return errSame
 		}
 		since := now.Sub(p.Ended)
-		if p.LookAt = now.Add(min(max(since/2, poll), 5*time.Minute)); since >= lateLookups {
+		p.LookAt = now.Add(min(max(since/2, poll), 5*time.Minute))
+		if since >= lateLookups {
 			p.LookAt = 0
 		}
 		return nil
@@ -92,21 +107,18 @@ func (o *Outbox) lookLate(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	if found := o.lookup(ctx, route, p, request, p.After); found.Found {
-		_, err = o.confirm(ctx, id, found.EventID, func(p *Post) bool { return p.State == Unknown })
+	found := o.lookup(ctx, route, p, request, p.After)
+	if !found.Found {
+		return nil
 	}
-	return err
-}
-
-// confirm ends a post as delivered, and fans it out, if it still passes the test.
-func (o *Outbox) confirm(ctx context.Context, id, eventID string, test func(*Post) bool) (*Post, error) {
-	return o.update(ctx, id, true, func(p *Post) error {
-		if !test(p) {
+	_, err = o.update(ctx, id, true, func(p *Post) error {
+		if p.State != Unknown {
 			return errSame
 		}
-		o.vouch(p, eventID)
+		o.vouch(p, found.EventID)
 		return nil
 	})
+	return err
 }
 
 // vouch makes a post delivered on other evidence than the backend's reply.

@@ -4,9 +4,8 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"slices"
+	"strings"
 
-	"github.com/postern/postern/config"
 	"github.com/postern/postern/internal/backend"
 	"github.com/postern/postern/internal/store"
 )
@@ -37,7 +36,7 @@ func (o *Outbox) Get(ctx context.Context, id string) (*Post, error) {
 		return p, err
 	}
 	hold, err := o.store.Do(ctx, "HGET", store.ShardOf(p.Room).Key(keyState), "#"+p.Room)
-	p.marked = bytes.Contains([]byte(store.Strings(hold)[0]), []byte(id))
+	p.marked = strings.Contains(store.Strings(hold)[0], id)
 	return p, err
 }
 
@@ -76,16 +75,17 @@ func (o *Outbox) update(ctx context.Context, id string, withRequest bool, edit f
 			return nil, err
 		}
 		p := new(*old)
-		if err = edit(p); err == nil {
-			err = o.write(ctx, old, p)
-		} else if errors.Is(err, errSame) {
+		switch err := edit(p); {
+		case errors.Is(err, errSame):
 			return old, nil
-		} else {
+		case err != nil:
 			return old, err
 		}
-		if old.marked = errors.Is(err, ErrInFlight); err == nil {
+		switch err := o.write(ctx, old, p); {
+		case err == nil:
 			return p, nil
-		} else if !errors.Is(err, errChanged) {
+		case !errors.Is(err, errChanged):
+			old.marked = errors.Is(err, ErrInFlight)
 			return old, err
 		}
 	}
@@ -115,7 +115,8 @@ func (o *Outbox) write(ctx context.Context, old, p *Post) error {
 		c.request = p.request
 	}
 	if old.inLine && !p.inLine {
-		if script = removeScript; p.State != Failed {
+		script = removeScript
+		if p.State != Failed {
 			c.key = o.lastKey(p.Room)
 		}
 	}
@@ -133,74 +134,4 @@ func (o *Outbox) write(ctx context.Context, old, p *Post) error {
 		o.changed(c, word)
 		return nil
 	}
-}
-
-// Withdraw takes back a post that is neither in flight nor unsure. It also lets go of a room that the post blocks.
-func (o *Outbox) Withdraw(ctx context.Context, id string) (*Post, error) {
-	return o.update(ctx, id, false, func(p *Post) error {
-		switch {
-		case p.Blocks():
-		case p.State == Delivered:
-			return ErrDelivered
-		case p.Unsure != 0:
-			return ErrUnsure
-		case p.State == Failed:
-			return errSame
-		default:
-			o.policy(nil).abandon(p, ReasonWithdrawn)
-		}
-		p.inLine, p.Dismissed = false, true
-		return nil
-	})
-}
-
-// Lapse ends a queued post whose time is up, as the sweep soon would, and returns the post as it then stands.
-func (o *Outbox) Lapse(ctx context.Context, id string) (*Post, error) {
-	return o.update(ctx, id, false, func(p *Post) error {
-		route, _ := o.route(ctx, p.Route)
-		rules := o.policy(route)
-		if !p.inLine || rules.now.Sub(p.Queued) < rules.ExpireAfter.Duration && p.Blocks() || p.State == Queued && !rules.lapse(p) {
-			return errSame
-		}
-		p.inLine = false
-		return nil
-	})
-}
-
-// Resend is a sender's own retry of a post that ended badly, under the credentials of the caller's request.
-// It sends even an unknown post, which may then appear twice.
-func (o *Outbox) Resend(ctx context.Context, id string, caller *backend.Message) (*Post, error) {
-	// The caller's request is no post, so it has nothing to say about fields in the body.
-	fields := slices.DeleteFunc(slices.Clone(o.cfg.Load().Identity.Credentials), func(f config.Field) bool {
-		return f.Source == config.Form || f.Source == config.JSON
-	})
-	return o.update(ctx, id, true, func(p *Post) error {
-		route, err := o.route(ctx, p.Route)
-		if err == nil {
-			err = o.requeue(p)
-		}
-		if err == nil {
-			o.refresh(p, caller, fields, route)
-			p.Unverified = false
-		}
-		return err
-	})
-}
-
-// requeue puts a post that ended badly at the tail of its line or, if it blocks the room, back to work at the head.
-func (o *Outbox) requeue(p *Post) error {
-	switch {
-	case p.State == Delivered:
-		return ErrDelivered
-	case p.State == Queued:
-		return errSame
-	case len(p.request) == 0:
-		return ErrErased
-	}
-	if request, err := o.openRequest(p); err == nil { // it may now outlive the secret that sealed it
-		p.request = o.store.SealRecord(request, requestBinding(p.ID))
-	}
-	o.policy(nil).again(p)
-	p.inLine = true
-	return nil
 }

@@ -57,10 +57,12 @@ func (w *Watch) Close() {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	all.count--
-	if all.bySender[w.sender]--; all.bySender[w.sender] == 0 {
+	all.bySender[w.sender]--
+	if all.bySender[w.sender] == 0 {
 		delete(all.bySender, w.sender)
 	}
-	if all.byID[w.id] = slices.DeleteFunc(all.byID[w.id], func(other *Watch) bool { return other == w }); len(all.byID[w.id]) == 0 {
+	all.byID[w.id] = slices.DeleteFunc(all.byID[w.id], func(other *Watch) bool { return other == w })
+	if len(all.byID[w.id]) == 0 {
 		delete(all.byID, w.id)
 	}
 }

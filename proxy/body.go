@@ -29,7 +29,8 @@ type meter struct {
 
 func (m *meter) Read(data []byte) (int, error) {
 	n, err := m.Reader.Read(data)
-	if m.read += int64(n); m.p.buffered.Add(int64(n)) > m.limit && m.read > smallBody {
+	m.read += int64(n)
+	if m.p.buffered.Add(int64(n)) > m.limit && m.read > smallBody {
 		err = errNoBuffer
 	}
 	return n, err

@@ -104,7 +104,8 @@ func (p *Proxy) policy(r *http.Request, origin string) corsPolicy {
 		return policy
 	}
 	answer := policyIn(reply.Header, origin)
-	if answer.asked = time.Now(); !isPreflight(r) {
+	answer.asked = time.Now()
+	if !isPreflight(r) {
 		answer.headers = policy.headers
 	}
 	if len(origin) <= maxOrigin {
@@ -128,7 +129,8 @@ func (c corsPolicy) apply(header http.Header) {
 		return
 	}
 	header.Set(allowOrigin, c.origin)
-	if expose(header); c.credentials {
+	expose(header)
+	if c.credentials {
 		header.Set(allowCredentials, "true")
 	}
 }

@@ -45,7 +45,8 @@ func (p *Proxy) intercept(w http.ResponseWriter, r *http.Request, cfg *config.Co
 	x := &exchange{Proxy: p, w: w, r: r, cfg: cfg, template: chosen.Template, Submission: outbox.Submission{Route: chosen.Route, Request: request}}
 	if isPost {
 		var flaw *Problem
-		if x.Room, x.Key, flaw = Extract(cfg, x.Route, request); problem == nil {
+		x.Room, x.Key, flaw = Extract(cfg, x.Route, request)
+		if problem == nil {
 			problem = flaw
 		}
 	}
@@ -70,7 +71,8 @@ func (x *exchange) serve(problem *Problem) {
 	}
 	if problem != nil {
 		x.Telemetry.Requests.Inc(problem.Code)
-		if x.refuse(problem); problem.Status >= 500 {
+		x.refuse(problem)
+		if problem.Status >= 500 {
 			telemetry.Fail(span, problem.Code)
 		}
 	}

@@ -45,7 +45,8 @@ func Candidates(cfg *config.Config, method, target string) []Candidate {
 // With none, the request is not a post.
 func Choose(candidates []Candidate, request *backend.Message) (Candidate, bool) {
 	for _, c := range candidates {
-		if request.Params = c.Params; request.Satisfies(c.Route.Where) {
+		request.Params = c.Params
+		if request.Satisfies(c.Route.Where) {
 			return c, true
 		}
 	}
@@ -114,7 +115,8 @@ func takePreference(header http.Header, wait time.Duration) preference {
 			rest = append(rest, strings.TrimSpace(item))
 		}
 	}
-	if delete(header, "Prefer"); len(rest) > 0 {
+	delete(header, "Prefer")
+	if len(rest) > 0 {
 		header.Set("Prefer", strings.Join(rest, ", "))
 	}
 	if asked >= 0 {

@@ -25,8 +25,8 @@ func (x *exchange) goesDirect(problem *Problem) bool {
 // A Valkey that does not answer is down, and holds nothing back.
 func (x *exchange) entangled() bool {
 	ctx := x.r.Context()
-	if busy, err := x.Outbox.Busy(ctx, x.Room); busy || err != nil || x.Key == "" {
-		return busy
+	if depth, err := x.Outbox.Depth(ctx, x.Room); depth > 0 || err != nil || x.Key == "" {
+		return depth > 0
 	}
 	caller, err := x.Identity.Identify(ctx, x.Request)
 	if err != nil {

@@ -102,7 +102,8 @@ func (s *socket) read() {
 func (s *socket) hint(cursor string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.pending = max(s.pending, cursor); !s.writing {
+	s.pending = max(s.pending, cursor)
+	if !s.writing {
 		s.writing = true
 		go s.flush()
 	}

@@ -140,7 +140,8 @@ func (b *Backend) Do(ctx context.Context, request *Message) (*Message, error) {
 func RemoveHopByHop(header http.Header) {
 	for _, names := range header["Connection"] {
 		for name := range strings.SplitSeq(names, ",") {
-			if name = http.CanonicalHeaderKey(strings.TrimSpace(name)); !slices.Contains(contextHeaders, name) { // a client cannot hide who it is
+			name = http.CanonicalHeaderKey(strings.TrimSpace(name))
+			if !slices.Contains(contextHeaders, name) { // a client cannot hide who it is
 				delete(header, name)
 			}
 		}

@@ -219,7 +219,8 @@ func (h *Health) check(ctx context.Context) {
 func (h *Health) set(down error) {
 	was := h.status.Down
 	first := errors.Is(was, errNotProbed)
-	if h.status.Down = down; !first && (was == nil) == (down == nil) {
+	h.status.Down = down
+	if !first && (was == nil) == (down == nil) {
 		return
 	}
 	h.status.Since = time.Now()

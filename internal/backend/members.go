@@ -14,28 +14,6 @@ import (
 	"github.com/postern/postern/internal/store"
 )
 
-// ErrRefused means that the backend will not answer a request, under these credentials at least.
-var ErrRefused = errors.New("refused")
-
-// Busy is the error for a reply that says to ask again later.
-type Busy struct {
-	Status  int
-	RetryAt time.Time // zero if it does not say when
-}
-
-func (b *Busy) Error() string { return "status " + strconv.Itoa(b.Status) }
-
-// usable returns nil for a 2xx, *Busy, or ErrRefused.
-func usable(reply *Message) error {
-	switch s := reply.Status; {
-	case s/100 == 2:
-		return nil
-	case s >= 500 || s == http.StatusRequestTimeout || s == http.StatusTooEarly || s == http.StatusTooManyRequests:
-		return &Busy{s, retryAt(reply, nil)}
-	}
-	return fmt.Errorf("%w with status %d", ErrRefused, reply.Status)
-}
-
 const (
 	// maxMembers ends a list that never does.
 	maxMembers = 2_000_000
@@ -91,11 +69,13 @@ func (b *Backend) list(ctx context.Context, r *config.Recipients, ask config.Req
 				seen[user], members = true, append(members, user)
 			}
 		}
-		switch offset += len(users); {
+		offset += len(users)
+		switch {
 		case p == nil:
 			return members, nil
 		case len(p.Cursor) > 0: // a page before the last may be short, or empty
-			if cursor = reply.Get(p.Next); visited[cursor] {
+			cursor = reply.Get(p.Next)
+			if visited[cursor] {
 				return members, nil
 			}
 			visited[cursor] = true

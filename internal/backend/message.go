@@ -30,7 +30,8 @@ type Message struct {
 // Clone returns a copy that can be changed.
 func (m *Message) Clone() *Message {
 	c := *m
-	if c.Header = maps.Clone(m.Header); c.Header == nil { // a header's values are replaced, never changed
+	c.Header = maps.Clone(m.Header)
+	if c.Header == nil { // a header's values are replaced, never changed
 		c.Header = http.Header{}
 	}
 	return &c
@@ -57,7 +58,8 @@ func (m *Message) List(s config.Selector) (list []string, found bool) {
 				list = append(list, text(item))
 			}
 		}
-		if list = slices.DeleteFunc(slices.Clone(list), func(v string) bool { return v == "" }); len(list) > 0 {
+		list = slices.DeleteFunc(slices.Clone(list), func(v string) bool { return v == "" })
+		if len(list) > 0 {
 			return list, true
 		}
 	}
@@ -96,7 +98,8 @@ func (m *Message) Values(f config.Field) []string {
 func (m *Message) Set(f config.Field, values ...string) bool {
 	switch f.Source {
 	case config.Header:
-		if m.Header[f.Name] = values; len(values) == 0 {
+		m.Header[f.Name] = values
+		if len(values) == 0 {
 			delete(m.Header, f.Name)
 		}
 		return true

@@ -56,7 +56,8 @@ const urlencoded = "application/x-www-form-urlencoded"
 // mediaType also returns the boundary, if the body is a multipart form.
 func (m *Message) mediaType() (media, boundary string) {
 	media, _, _ = strings.Cut(m.Header.Get("Content-Type"), ";")
-	if media = strings.ToLower(strings.TrimSpace(media)); media == "multipart/form-data" {
+	media = strings.ToLower(strings.TrimSpace(media))
+	if media == "multipart/form-data" {
 		_, params, _ := mime.ParseMediaType(m.Header.Get("Content-Type"))
 		boundary = params["boundary"]
 	}
@@ -110,7 +111,8 @@ func (m *Message) setPairs(f config.Field, values []string) bool {
 			m.Target += "?" + strings.Join(raws, "&")
 		}
 	case f.Source == config.Cookie:
-		if m.Header.Set("Cookie", strings.TrimSpace(strings.Join(raws, ";"))); len(raws) == 0 {
+		m.Header.Set("Cookie", strings.TrimSpace(strings.Join(raws, ";")))
+		if len(raws) == 0 {
 			m.Header.Del("Cookie")
 		}
 	case media == urlencoded && !m.LooksLikeJSON():

@@ -35,8 +35,7 @@ const (
 // Pool holds HTTP/1.1 connections to the backend. It stands in for http.Transport, which sends a request
 // again by itself and cannot say for certain that one was never sent. It also needs no goroutines.
 type Pool struct {
-	// Transport is for the traffic that streams in both directions.
-	Transport *http.Transport
+	transport *http.Transport // for the traffic that streams in both directions
 
 	upstream *config.Upstream
 	address  string
@@ -64,15 +63,15 @@ func newPool(u *config.Upstream) (*Pool, error) {
 		}
 		p.tls.ServerName = cmp.Or(p.tls.ServerName, u.URL.Hostname())
 	}
-	p.Transport = &http.Transport{
+	p.transport = &http.Transport{
 		DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSClientConfig: p.tls.Clone(), TLSHandshakeTimeout: dialTimeout,
 		MaxIdleConnsPerHost: 1024, IdleConnTimeout: maxIdle, ExpectContinueTimeout: time.Second, DisableCompression: true,
 	}
 	return p, nil
 }
 
-// Locate returns the Host header and the target under which the backend gets a client's request.
-func (p *Pool) Locate(host, target string) (string, string) {
+// locate returns the Host header and the target under which the backend gets a client's request.
+func (p *Pool) locate(host, target string) (string, string) {
 	return cmp.Or(p.upstream.Host, host, p.upstream.URL.Host), strings.TrimRight(p.upstream.URL.EscapedPath(), "/") + target
 }
 
@@ -110,7 +109,7 @@ func (p *Pool) exchange(ctx context.Context, request *Message, deadline time.Tim
 
 // roundTrip writes a request and reads the head of its final reply, showing 1xx replies to interim.
 func (p *Pool) roundTrip(c *conn, request *Message, interim func(*http.Response)) (*http.Response, error) {
-	host, target := p.Locate(request.Host, request.Target)
+	host, target := p.locate(request.Host, request.Target)
 	for _, s := range [...]string{request.Method, " ", target, " HTTP/1.1\r\nHost: ", host, "\r\n"} {
 		_, _ = c.w.WriteString(s) // Flush reports any error
 	}
@@ -213,7 +212,7 @@ func (p *Pool) put(c *conn) {
 }
 
 func (p *Pool) close() {
-	p.Transport.CloseIdleConnections()
+	p.transport.CloseIdleConnections()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, c := range p.idle {

@@ -16,7 +16,7 @@ import (
 // Plain reads, which are most of a chat's traffic, take the pool's own connections.
 func (p *Pool) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.Body != nil || r.Method != http.MethodGet || r.Header.Get("Upgrade") != "" {
-		return p.Transport.RoundTrip(p.located(r))
+		return p.transport.RoundTrip(p.located(r))
 	}
 	if r.Header.Get("User-Agent") == "" { // how ReverseProxy says that there is none
 		delete(r.Header, "User-Agent")
@@ -31,7 +31,7 @@ func (p *Pool) RoundTrip(r *http.Request) (*http.Response, error) {
 // located readies a request for http.Transport.
 func (p *Pool) located(r *http.Request) *http.Request {
 	var target string
-	r.Host, target = p.Locate(r.Host, Target(r))
+	r.Host, target = p.locate(r.Host, Target(r))
 	path, query, hasQuery := strings.Cut(target, "?")
 	r.URL = &url.URL{Scheme: p.upstream.URL.Scheme, Host: p.upstream.URL.Host, Opaque: path, RawQuery: query, ForceQuery: hasQuery}
 	if strings.HasPrefix(path, "//") { // as Opaque, this would be taken for a host
@@ -99,7 +99,8 @@ func (b *streamBody) Close() error {
 	if c == nil {
 		return nil
 	}
-	if b.conn = nil; b.stop() && b.ended && b.reusable {
+	b.conn = nil
+	if b.stop() && b.ended && b.reusable {
 		b.pool.put(c)
 		return nil
 	}

@@ -18,7 +18,8 @@ func (v *Verifier) Erase(ctx context.Context, user string, dryRun bool) (int64, 
 		if err != nil || known.User != user {
 			return err
 		}
-		if count.Add(1); dryRun {
+		count.Add(1)
+		if dryRun {
 			return nil
 		}
 		if err := v.store.Delete(shard, key(string(hash))); err != nil {

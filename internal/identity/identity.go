@@ -153,7 +153,8 @@ func (v *Verifier) current(c check) bool {
 func (v *Verifier) renew(ctx context.Context, hash string, request *backend.Message, old check) (check, error) {
 	cfg := &v.cfg.Load().Identity
 	if stored, err := v.load(ctx, hash); err == nil { // Valkey's word wins: another replica may have seen a logout
-		if old = stored; v.current(old) {
+		old = stored
+		if v.current(old) {
 			v.cache.Set(hash, old)
 			return old, nil
 		}

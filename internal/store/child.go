@@ -109,7 +109,8 @@ func (c *child) evict(ctx context.Context) error {
 		if !errors.Is(err, syscall.EWOULDBLOCK) {
 			return err
 		}
-		if c.ask(ctx, "SHUTDOWN"); !Sleep(ctx, 50*time.Millisecond) {
+		c.ask(ctx, "SHUTDOWN")
+		if !Sleep(ctx, 50*time.Millisecond) {
 			break
 		}
 	}

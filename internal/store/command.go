@@ -62,25 +62,3 @@ func persist(ctx context.Context, call func(full bool) (Reply, error)) (Reply, e
 		return reply, fmt.Errorf("valkey: %w", err)
 	}
 }
-
-// Scan calls visit with each key that matches pattern, perhaps more than once. It walks the whole keyspace.
-func (s *Store) Scan(ctx context.Context, pattern string, visit func(key string) error) error {
-	client, err := s.connection()
-	if err != nil {
-		return err
-	}
-	for _, node := range s.Health().primaries(client) {
-		scanner := valkey.NewScanner(func(cursor uint64) (valkey.ScanEntry, error) {
-			return node.Do(ctx, node.B().Scan().Cursor(cursor).Match(pattern).Count(1000).Build()).AsScanEntry()
-		})
-		for key := range scanner.Iter() {
-			if err := visit(key); err != nil {
-				return err
-			}
-		}
-		if err := scanner.Err(); err != nil {
-			return err
-		}
-	}
-	return nil
-}

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"time"
 
 	"github.com/fxamacker/cbor/v2"
@@ -30,15 +29,12 @@ func (m Millis) Sub(earlier Millis) time.Duration { return time.Duration(m-earli
 var decoder, _ = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: 1 << 26}.DecMode()
 
 // Encode returns a record's stored form.
-func Encode(record any) []byte { return AppendRecord(nil, record) }
-
-// AppendRecord appends a record's stored form to data.
-func AppendRecord(data []byte, record any) []byte {
-	buffer := bytes.NewBuffer(data)
-	if err := cbor.MarshalToBuffer(record, buffer); err != nil {
+func Encode(record any) []byte {
+	data, err := cbor.Marshal(record)
+	if err != nil {
 		panic(err) // the type is not one that can be stored
 	}
-	return buffer.Bytes()
+	return data
 }
 
 // Decode reads what Encode wrote.

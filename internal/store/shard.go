@@ -1,6 +1,11 @@
 package store
 
-import "github.com/cespare/xxhash/v2"
+import (
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+	"golang.org/x/sync/errgroup"
+)
 
 // Shards is the number of shards. It is part of the data format.
 const Shards = 16
@@ -19,3 +24,17 @@ func (s Shard) Key(name string) string { return "postern:{" + tags[s] + "}:" + n
 
 // KeyPattern matches the keys, in any shard, whose names start with prefix.
 func KeyPattern(prefix string) string { return "postern:{??}:" + prefix + "*" }
+
+// EachShard calls visit for all the shards side by side, and strings together what they return.
+func EachShard[T any](visit func(Shard) ([]T, error)) ([]T, error) {
+	var found [Shards][]T
+	var group errgroup.Group
+	for shard := range Shard(Shards) {
+		group.Go(func() (err error) {
+			found[shard], err = visit(shard)
+			return err
+		})
+	}
+	err := group.Wait()
+	return slices.Concat(found[:]...), err
+}
