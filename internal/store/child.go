@@ -22,8 +22,10 @@ import (
 // ErrLocked means that another Postern is using data_dir.
 var ErrLocked = errors.New("another Postern is using this data_dir")
 
-const noServer = "valkey-server was not found on PATH. Install it (`apt install valkey-server`, `brew install valkey` or " +
-	"`micromamba install -c conda-forge valkey-server`; Redis 7 serves too), or set valkey.url to a server that you run"
+const noServer = `valkey-server was not found on PATH. Set valkey.url to a server that you run, or install Valkey or Redis 7:
+  macOS:           brew install valkey
+  Debian, Ubuntu:  sudo apt install valkey-server || sudo apt install redis-server
+  without root:    micromamba create -y -p ~/valkey -c conda-forge valkey-server && export PATH="$PATH:$HOME/valkey/bin"`
 
 // child is the Valkey that Postern runs for itself, on a private socket in data_dir.
 type child struct {
