@@ -60,10 +60,25 @@ func newChild(cfg *config.Config, log *slog.Logger) (*child, error) {
 	if err := os.MkdirAll(c.dir, 0o700); err != nil {
 		return nil, fmt.Errorf("data_dir: %w", err)
 	}
+	if err := keepOwner(c.dir, os.Geteuid()); err != nil {
+		return nil, err
+	}
 	if c.lock, err = lockFile(filepath.Join(string(cfg.DataDir), "lock")); errors.Is(err, syscall.EWOULDBLOCK) {
 		return nil, fmt.Errorf("%w, %s: stop it, give each its own folder, or let them share a server with valkey.url", ErrLocked, cfg.DataDir)
 	}
 	return c, err
+}
+
+// keepOwner refuses root another user's folder. Valkey would leave files there that its owner cannot write.
+func keepOwner(dir string, user int) error {
+	var stat syscall.Stat_t
+	if err := syscall.Stat(dir, &stat); err != nil {
+		return fmt.Errorf("data_dir: %s: %w", dir, err)
+	}
+	if user == 0 && stat.Uid != 0 {
+		return fmt.Errorf("data_dir: %s belongs to user %d, who could not write what root left there: run this as that user, as with sudo -u '#%[2]d'", dir, stat.Uid)
+	}
+	return nil
 }
 
 // start runs the server, again whenever it dies, until stop. It waits a few seconds for the first answer:
