@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -48,7 +49,12 @@ type configFlag struct {
 	Config string `short:"c" default:"postern.yaml" env:"POSTERN_CONFIG" placeholder:"FILE" help:"The configuration file (default: ${default})."`
 }
 
-func (f configFlag) load() (*config.Config, error) { return config.Load(f.Config) }
+func (f configFlag) load() (*config.Config, error) {
+	if _, err := os.Stat(f.Config); errors.Is(err, os.ErrNotExist) {
+		return nil, fmt.Errorf("%s does not exist: name your file with --config, or write one with `postern init`", f.Config)
+	}
+	return config.Load(f.Config)
+}
 
 type versionCommand struct{}
 

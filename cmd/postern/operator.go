@@ -59,6 +59,9 @@ func (f clientFlags) client() (operator.Client, error) {
 	if c.URL = cmp.Or(c.URL, operator.URL(cfg)); c.Token == "" {
 		c.Token, err = admin.Token(cfg)
 	}
+	if errors.Is(err, os.ErrNotExist) {
+		err = fmt.Errorf("no Postern has served with %s yet: %w", f.Config, err)
+	}
 	return c, err
 }
 

@@ -176,3 +176,9 @@ func TestTheManualsRightsLetAnErasureReachTheDisk(t *testing.T) {
 	useEveryStage(w, w.addReplica())
 	equal(t, "the warning", w.admin("POST", "/api/erase", `{"user":"alice"}`).expect(200).json("warning"), "")
 }
+
+func TestAStepTakenTooEarlyNamesTheOneBeforeIt(t *testing.T) {
+	t.Parallel()
+	output, _ := shell(t, t.TempDir(), "postern check; postern init; postern status")
+	mentions(t, output, "write one with `postern init`", "no Postern has served with postern.yaml yet")
+}
