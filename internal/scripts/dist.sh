@@ -12,7 +12,7 @@ for platform in linux_amd64 linux_arm64 darwin_amd64 darwin_arm64; do
 	CGO_ENABLED=0 GOOS=${platform%_*} GOARCH=${platform#*_} go build -trimpath -o "dist/$name/postern" \
 		-ldflags "-s -w -X github.com/postern/postern/internal/server.version=$version" ./cmd/postern
 	# Only what git tracks, so that no .env file gets in.
-	git ls-files -z -- '*.md' 'LICENSE*' docs deploy ':!*.go' ':!client' ':!internal' | tar -cf - --null -T - | tar -xf - -C "dist/$name"
+	git ls-files -z -- '*.md' 'LICENSE*' docs deploy config/presets ':!*.go' ':!client' ':!internal' | tar -cf - --null -T - | tar -xf - -C "dist/$name"
 	tar -czf "dist/$name.tar.gz" -C dist "$name"
 	rm -r "dist/$name"
 done
