@@ -59,7 +59,7 @@ fi
 echo "Getting Valkey into $tools" >&2
 if from_conda_forge micromamba || from_conda_forge conda || from_homebrew || from_debian valkey-server; then
 	valkey-server --version
-elif from_debian redis-server && has_redis; then
+elif echo "No Valkey is on offer here. Trying Redis, which serves too." >&2 && from_debian redis-server && has_redis; then
 	redis-server --version
 else
 	echo "Could not get Valkey from micromamba, conda, Homebrew or apt." >&2
