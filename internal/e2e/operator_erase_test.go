@@ -40,9 +40,7 @@ func (w *world) keysNaming(text string) (found []string) {
 
 func (r *replica) eraseAs(body string) admin.Erased {
 	r.world.t.Helper()
-	erased := decodeReply[admin.Erased](r.admin("POST", "/api/erase", body).expect(http.StatusOK))
-	erased.Warning = "" // a server may be rewriting its file already
-	return erased
+	return decodeReply[admin.Erased](r.admin("POST", "/api/erase", body).expect(http.StatusOK))
 }
 
 func TestOperatorErasesEveryTraceOfAUserOrARoom(t *testing.T) {

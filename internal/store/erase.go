@@ -3,6 +3,10 @@ package store
 import (
 	"context"
 	"errors"
+	"strings"
+	"time"
+
+	"github.com/valkey-io/valkey-go"
 )
 
 var deleteScript = NewScript("#!lua flags=allow-oom\nreturn redis.call('DEL', unpack(KEYS))")
@@ -21,7 +25,19 @@ func (s *Store) Compact(ctx context.Context) error {
 		return err
 	}
 	for _, node := range client.Nodes() {
-		err = errors.Join(err, node.Do(ctx, node.B().Bgrewriteaof().Build()).Error())
+		err = errors.Join(err, rewrite(ctx, node))
 	}
 	return err
+}
+
+// rewrite waits for the end of any rewrite that is under way, since that began before the deletion.
+func rewrite(ctx context.Context, node valkey.Client) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	for {
+		err := node.Do(ctx, node.B().Bgrewriteaof().Build()).Error()
+		if err == nil || !strings.Contains(err.Error(), "already in progress") || !Sleep(ctx, 50*time.Millisecond) {
+			return err
+		}
+	}
 }
