@@ -154,6 +154,9 @@ func (a *Admin) reports(ctx context.Context, while time.Duration) ([]report, err
 
 // others returns the other replicas, in the order in which they started.
 func (a *Admin) others(ctx context.Context) ([]Replica, error) {
+	if a.Config.Load().Valkey.URL == "" { // only the holder of data_dir's lock can use this Valkey
+		return nil, nil
+	}
 	reports, err := a.reports(ctx, goneAfter)
 	latest := map[string]Replica{}
 	for _, r := range reports {

@@ -102,6 +102,15 @@ func TestPosternsOwnValkeyIsRestartedGuardedAndStoppedUnderALongPath(t *testing.
 	}
 }
 
+func TestAKilledPosternIsNotListedBesideTheOneThatHasItsDataDir(t *testing.T) {
+	t.Parallel()
+	w := newWorldOn(t, nil)
+	w.addProcess("", pathWithValkey(t)).as("alice").post("ops", "one").expect(201)
+	eventually(t, "it has reported", func() bool { return w.admin("GET", "/api/pulse", "").json("points.0") != "" })
+	must(t, w.process.Restart(t.Context()))
+	equal(t, "replicas", w.admin("GET", "/api/status", "").json("replicas.#"), "1")
+}
+
 func TestWithNoValkeyInstalledTheErrorSaysHowToGetOne(t *testing.T) {
 	t.Parallel()
 	p := testbed.IdlePostern(t, newWorldOn(t, nil).yaml(), "PATH="+t.TempDir())
