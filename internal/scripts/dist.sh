@@ -5,6 +5,8 @@
 set -eu
 
 version=${1:?usage: dist.sh VERSION}
+# Go fetches this by itself. The oldest Go that go.mod allows has known flaws in net/http and mime/multipart.
+export GOTOOLCHAIN=go1.27.3
 rm -rf dist
 for platform in linux_amd64 linux_arm64 darwin_amd64 darwin_arm64; do
 	name=postern_${version}_$platform
