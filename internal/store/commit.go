@@ -9,12 +9,8 @@ import (
 	"github.com/valkey-io/valkey-go"
 )
 
-const (
-	// carriers is how many of a lane's batches may be out at once. With one, Postern and Valkey would take turns to wait.
-	carriers = 2
-	// replicaTimeout bounds the wait for replicas to confirm a batch.
-	replicaTimeout = 1500 * time.Millisecond
-)
+// replicaTimeout bounds the wait for replicas to confirm a batch.
+const replicaTimeout = 1500 * time.Millisecond
 
 // touch gives WAIT something to wait for. WAIT covers only its own connection's writes, and a script that
 // finds its work done already writes nothing, although what it found may not have reached the replicas.
@@ -46,18 +42,16 @@ func (s *Store) Commit(shard Shard, script *Script, keys []string, args ...strin
 
 // carry sends a lane's batches until ctx ends, but fails those that have waited too long.
 func (s *Store) carry(ctx context.Context, l *lane) {
-	var last quorum
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case b := <-l.batches:
-			l.seal(b)
-			if time.Since(b.opened) > timeout/2 {
-				b.end(errBacklog)
-			} else {
-				b.end(s.send(b, &last))
+			last, err := l.take(b), errBacklog
+			if time.Since(b.opened) <= timeout/2 {
+				err = s.send(b, &last)
 			}
+			l.end(b, last, err)
 		}
 	}
 }

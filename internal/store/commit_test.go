@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,6 +41,7 @@ return table.concat(KEYS, ',') .. '|' .. table.concat(ARGV, ',')`)
 	}
 
 	var wg sync.WaitGroup
+	var shared *batch
 	for i, c := range calls { // nothing is carried until the Store runs
 		wg.Go(func() {
 			reply, err := s.Commit(0, script, c.keys, c.args...)
@@ -51,7 +53,8 @@ return table.concat(KEYS, ',') .. '|' .. table.concat(ARGV, ',')`)
 			l := &s.lanes[0]
 			l.mu.Lock()
 			defer l.mu.Unlock()
-			if l.open == nil || len(l.open.runs[0].calls) <= i {
+			shared = cmp.Or(shared, l.open)
+			if shared == nil || len(shared.runs[0].calls) <= i {
 				return errors.New("the calls are not in one batch")
 			}
 			return nil

@@ -1,5 +1,5 @@
--- The frame around every script, which runs it for each of many calls. They share one trip into Lua and one
--- fsync, and the libraries' functions are made once. A call that fails does not stop the others.
+-- The frame around every script, which runs it for each of many calls. They share one trip into Lua,
+-- and the libraries' functions are made once. A call that fails does not stop the others.
 -- KEYS  those of each call in turn
 -- ARGV  how many keys and arguments each call has, and then those of each in turn
 -- Reply each call's reply

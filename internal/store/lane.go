@@ -7,31 +7,37 @@ import (
 	"time"
 )
 
+// In each turn of its loop, Valkey reads 16 KiB from every connection, runs what has come, and syncs once.
+// So a load is carried best in batches of that size, side by side.
 const (
-	// Valkey does nothing else while it runs a batch, so these bound how long one keeps the rest waiting.
-	batchStrings = 2560 // keys and arguments
-	batchBytes   = 4 << 20
-	// laneDepth is how many batches may wait.
-	laneDepth = 512
+	batchBytes = 14 << 10
+	// carriers is how many of a lane's batches may be out at once.
+	carriers = 16
+	// A batch that is not full leaves only while fewer than eager are out. With one, Postern and Valkey would take turns to wait.
+	eager = 2
+	// laneDepth is how many batches may be out or waiting.
+	laneDepth = 1024
 )
 
 var errBacklog = errors.New("too many writes are waiting for Valkey")
 
-// lane gathers writes into batches. All that come while the carriers are busy go together,
-// and share one round trip, one fsync and one WAIT.
+// lane gathers writes into batches. Those of one batch share a round trip and a WAIT.
 type lane struct {
-	batches chan *batch
+	batches chan *batch // to the carriers
 
 	mu     sync.Mutex
-	open   *batch // the last of batches, until a carrier takes it
+	open   *batch // takes writes until it is full, or a carrier has it
+	out    int    // batches that were put in batches, and have not ended
+	quorum quorum // as the last batch found it
 	closed bool
 }
 
 type batch struct {
-	shard          Shard // the first write's; on a Cluster, every write's
-	opened         time.Time
-	runs           []run
-	strings, bytes int
+	shard  Shard // the first write's; on a Cluster, every write's
+	opened time.Time
+	runs   []run
+	bytes  int
+	out    bool
 
 	done chan struct{}
 	err  error // no write of the batch is confirmed
@@ -41,38 +47,61 @@ type batch struct {
 func (l *lane) add(shard Shard, script *Script, full bool, c *call) (*batch, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	b := l.open
 	switch {
 	case l.closed:
 		return nil, errNotConnected
-	case b != nil && b.strings < batchStrings && b.bytes < batchBytes:
-	case len(l.batches) == cap(l.batches):
+	case l.open != nil:
+	case l.out == laneDepth:
 		return nil, errBacklog
 	default:
-		b = &batch{shard: shard, opened: time.Now(), done: make(chan struct{})}
-		l.open = b
-		l.batches <- b
+		l.open = &batch{shard: shard, opened: time.Now(), done: make(chan struct{})}
 	}
+	b := l.open
 	i := slices.IndexFunc(b.runs, func(r run) bool { return r.script == script })
 	if i < 0 {
 		i, b.runs = len(b.runs), append(b.runs, run{script: script})
 	}
 	r := &b.runs[i]
 	r.calls, r.full = append(r.calls, c), r.full || full
-	b.strings += len(c.keys) + len(c.args)
-	for _, arg := range c.args {
-		b.bytes += len(arg)
-	}
+	b.bytes += c.size()
+	l.dispatch()
 	return b, nil
 }
 
-// seal lets no more writes into a batch that a carrier has taken.
-func (l *lane) seal(b *batch) {
+// dispatch offers the open batch to the carriers, if its time has come.
+func (l *lane) dispatch() {
+	b := l.open
+	if b == nil {
+		return
+	}
+	if b.bytes >= batchBytes {
+		l.open = nil
+	}
+	if !b.out && (l.open == nil || l.out < eager) {
+		b.out = true
+		l.out++
+		l.batches <- b
+	}
+}
+
+// take lets no more writes into a batch, and returns the quorum to expect for it.
+func (l *lane) take(b *batch) quorum {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.open == b {
 		l.open = nil
 	}
+	return l.quorum
+}
+
+// end wakes the writers of a batch that was taken.
+func (l *lane) end(b *batch, found quorum, err error) {
+	l.mu.Lock()
+	l.quorum = found
+	l.out--
+	l.dispatch()
+	l.mu.Unlock()
+	b.end(err)
 }
 
 // close fails the writes that are waiting, and all later ones. The carriers must have stopped.
@@ -80,6 +109,9 @@ func (l *lane) close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.closed = true
+	if l.open != nil && !l.open.out {
+		l.open.end(errNotConnected)
+	}
 	close(l.batches)
 	for b := range l.batches {
 		b.end(errNotConnected)

@@ -52,6 +52,17 @@ type call struct {
 	err        error
 }
 
+// size is about how many bytes the call adds to a command.
+func (c *call) size() (bytes int) {
+	const framing = len("$10\r\n\r\n")
+	for _, list := range [][]string{c.keys, c.args} {
+		for _, s := range list {
+			bytes += len(s) + framing
+		}
+	}
+	return bytes
+}
+
 // run is calls of one script that go to Valkey as one command.
 type run struct {
 	script *Script

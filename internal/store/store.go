@@ -184,7 +184,7 @@ func clientOptions(cfg *config.Config) (o valkey.ClientOption, err error) {
 	o.ClusterOption.ShardsRefreshInterval = 5 * time.Second
 	o.DisableCache, o.DisableRetry = true, true
 	o.PipelineMultiplex = -1
-	o.ReadBufferEachConn, o.WriteBufferEachConn = 128<<10, 128<<10
+	o.ReadBufferEachConn, o.WriteBufferEachConn = 32<<10, 32<<10
 	return o, nil
 }
 
