@@ -28,6 +28,9 @@ if #ARGV == 0 then return nil end
 if ARGV[1] == 'wrong' then return redis.call('INCRBY', KEYS[1], 'wrong') end
 if ARGV[1] == 'full' then error('OOM after a write', 0) end
 return table.concat(KEYS, ',') .. '|' .. table.concat(ARGV, ',')`)
+	if _, err := s.Eval(t.Context(), script, []string{"a"}); err != nil { // or each call would run again alone, with the source
+		t.Fatal(err)
+	}
 	calls := []struct {
 		keys, args []string
 		want       string
@@ -37,7 +40,7 @@ return table.concat(KEYS, ',') .. '|' .. table.concat(ARGV, ',')`)
 		{[]string{"d"}, nil, "[] <nil>"},
 		{[]string{"full"}, []string{"full"}, "SCRIPT"},
 		{[]string{"e"}, []string{"4"}, "[e|4]"},
-		{[]string{"many"}, make([]string, 9000), "too many"},
+		{[]string{"many"}, make([]string, 9000), "unpack"},
 	}
 
 	var wg sync.WaitGroup

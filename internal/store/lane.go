@@ -47,13 +47,14 @@ type batch struct {
 func (l *lane) add(shard Shard, script *Script, full bool, c *call) (*batch, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	switch {
-	case l.closed:
+	if l.closed {
 		return nil, errNotConnected
-	case l.open != nil:
-	case l.out == laneDepth:
-		return nil, errBacklog
-	default:
+	}
+	l.dispatch() // a new write must not share the fate of a batch that is too old to be sent
+	if l.open == nil {
+		if l.out == laneDepth {
+			return nil, errBacklog
+		}
 		l.open = &batch{shard: shard, opened: time.Now(), done: make(chan struct{})}
 	}
 	b := l.open
@@ -74,7 +75,7 @@ func (l *lane) dispatch() {
 	if b == nil {
 		return
 	}
-	if b.bytes >= batchBytes {
+	if b.bytes >= batchBytes || time.Since(b.opened) > timeout/4 {
 		l.open = nil
 	}
 	if !b.out && (l.open == nil || l.out < eager) {
