@@ -28,6 +28,7 @@ func (o *Outbox) fanout(room string, claimed func()) {
 	}
 	lease := o.events.hold(room, token, asked, leaseLength)
 	defer lease.drop()
+	defer context.AfterFunc(o.spare, lease.stop)() // any replica can do the rest
 
 	var events []inbox.Event
 	for pair := range slices.Chunk(reply, 2) {

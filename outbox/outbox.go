@@ -53,7 +53,7 @@ type Outbox struct {
 	// life ends when shutdown stops waiting for the work in hand.
 	life   context.Context
 	giveUp context.CancelFunc
-	// spare ends sooner. It covers the writes that hold no attempt's result, so that a stop while Valkey is down is quick.
+	// spare ends sooner. It covers the work that holds no attempt's result, so that a stop does not wait for that.
 	spare       context.Context
 	giveUpSpare context.CancelFunc
 }

@@ -165,6 +165,25 @@ func TestAPageAfterTheLastEndsTheListButAnErrorDoesNot(t *testing.T) {
 	equal(t, "fan-out failures", w.metric("postern_fanout_failures_total"), 2)
 }
 
+func TestAStopDoesNotWaitOutAMemberListsRateLimit(t *testing.T) {
+	t.Parallel()
+	w := start(t, `{recipients: {paging: {page: "query:page", first: 1}}, delivery: {timeout: 1h}}`)
+	w.chat.SetMembers("ops", "ann", "bob")
+	var throttled atomic.Bool
+	w.intercept("/members", func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.URL.Query().Get("page") == "1" || throttled.Swap(true) {
+			next.ServeHTTP(rw, r)
+			return
+		}
+		rw.Header().Set("Retry-After", "100")
+		rw.WriteHeader(http.StatusTooManyRequests)
+	})
+	w.as("ann").post("ops", "hello").expect(201)
+	eventually(t, "a page is throttled", throttled.Load)
+	w.stop()
+	equal(t, "rows, which only a wait could have made", w.addReplica().as("bob").inbox("").Rows, nil)
+}
+
 func TestTheReplyMayNameTheRecipients(t *testing.T) {
 	t.Parallel()
 	w := start(t, `recipients: {request: null, users: "json:to"}`)
