@@ -61,7 +61,7 @@ func (b *Backend) Close() { b.Pool().close() }
 
 // Probe returns nil if the backend is up.
 func (b *Backend) Probe(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout/2)
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	reply, err := b.Ask(ctx, b.cfg.Load().Upstream.Probe, nil, &Message{})
 	if err == nil && reply.Status >= 500 {

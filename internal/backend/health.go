@@ -20,6 +20,7 @@ const (
 	probeWhenUp   = 2 * time.Second // unless a post has just been taken
 	probeWhenDown = 500 * time.Millisecond
 	probeAtMost   = 50 * time.Millisecond
+	probeTimeout  = 5 * time.Second
 )
 
 var errCrowd = errors.New("posts from many senders fail together")
@@ -137,23 +138,32 @@ func (h *Health) Failed(ctx context.Context, sender string) (outage bool) {
 
 // Down reports whether there is an outage. Before it says no, it waits for a new probe.
 func (h *Health) Down(ctx context.Context) bool {
-	h.mu.Lock()
-	down, probed := h.status.Down != nil, h.probed
-	h.mu.Unlock()
-	if down {
-		return true
-	}
-	h.Nudge()
-	select {
-	case <-probed:
-	case <-ctx.Done():
+	if h.Up() {
+		h.awaitProbe(ctx)
 	}
 	return !h.Up()
 }
 
-// Ailing is Down for a 401, which some backends give for every session while their database is away.
-// Only a failed probe explains that.
-func (h *Health) Ailing(ctx context.Context) bool { return h.Down(ctx) && h.Unreachable() }
+// Ailing reports whether a refusal is to be doubted: some backends refuse every session while their
+// database is away. Only a new probe that passes removes the doubt.
+func (h *Health) Ailing(ctx context.Context) bool {
+	return h.Unreachable() || !h.awaitProbe(ctx) || h.Unreachable()
+}
+
+// awaitProbe reports whether a probe began and ended before ctx did.
+func (h *Health) awaitProbe(ctx context.Context) bool {
+	h.mu.Lock()
+	probed := h.probed
+	h.mu.Unlock()
+	h.Nudge()
+	select {
+	case <-probed:
+		return true
+	case <-ctx.Done():
+	case <-time.After(3 * probeTimeout): // Run has ended
+	}
+	return false
+}
 
 // Run probes until ctx ends.
 func (h *Health) Run(ctx context.Context) {

@@ -77,6 +77,24 @@ func TestSendersWhoFailedInOneOutageAreWitnessesToTheNext(t *testing.T) {
 	})
 }
 
+func TestARefusalIsBelievedOnlyAfterANewProbeHasPassed(t *testing.T) {
+	withHealth(t, func(t *testing.T, h *Health, dead *atomic.Bool) {
+		failTogether(t, h, crowd)
+		if h.Ailing(t.Context()) {
+			t.Fatal("a refusal was doubted though the probe passes")
+		}
+		ended, cancel := context.WithCancel(t.Context())
+		cancel()
+		if !h.Ailing(ended) {
+			t.Fatal("a refusal was believed with no probe")
+		}
+		dead.Store(true)
+		if !h.Ailing(t.Context()) {
+			t.Fatal("an outage of posts alone hid a probe that fails")
+		}
+	})
+}
+
 func TestAnOutageOfPostsAloneRisksOnePostForEachLongerPause(t *testing.T) {
 	withHealth(t, func(t *testing.T, h *Health, _ *atomic.Bool) {
 		failTogether(t, h, crowd)

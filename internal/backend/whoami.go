@@ -29,17 +29,17 @@ func (b *Backend) Whoami(ctx context.Context, caller *Message) (Who, error) {
 		return Who{User: reply.Get(identity.User), Device: reply.Get(identity.Device)}, nil
 	case reply.Status == http.StatusUnauthorized || reply.Status == http.StatusForbidden:
 		return Who{Rejection: reply}, nil
-	case ok && reply.LooksLikeJSON(), toLoginPage(reply, identity.Credentials): // as in {"ok":false}
+	case ok && reply.LooksLikeJSON(), toLoginPage(reply, caller, identity.Credentials): // as in {"ok":false}
 		return Who{Rejection: &Message{}}, nil
 	}
 	return Who{}, fmt.Errorf("the identity request got status %d and no %s", reply.Status, identity.User)
 }
 
-// toLoginPage reports whether a reply is how a site that knows only cookies says "not signed in".
+// toLoginPage reports whether a reply is how a site says "not signed in" to a caller who has only cookies.
 // Any other redirect may as well lead to a maintenance page, or to https.
-func toLoginPage(reply *Message, credentials config.Selector) bool {
+func toLoginPage(reply, caller *Message, credentials config.Selector) bool {
 	return (reply.Status == http.StatusFound || reply.Status == http.StatusSeeOther) &&
-		!slices.ContainsFunc(credentials, func(f config.Field) bool { return !IsCookie(f) })
+		!slices.ContainsFunc(credentials, func(f config.Field) bool { return !IsCookie(f) && len(caller.Values(f)) > 0 })
 }
 
 // IsCookie reports whether a credential is one that browsers send by themselves.

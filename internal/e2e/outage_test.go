@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -41,6 +42,38 @@ func TestWhileTheProbeFailsNoPostIsRisked(t *testing.T) {
 	w.awaitPosts(0)
 	w.chat.Wrap(nil)
 	w.awaitTexts("ops", series("m", 10)...)
+}
+
+func TestARefusalWhileTheProbeFailsEndsNoLookupAndNoFanout(t *testing.T) {
+	t.Parallel()
+	for name, route := range map[string]string{"lookup": "/messages", "members": "/members"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := start(t, lookupBy(byKey))
+			w.chat.SetMembers("ops", "ann", "bob")
+			w.misbehave(script{"one": {storedThen504}})
+			var noDatabase atomic.Bool
+			w.chat.Wrap(func(next http.Handler) http.Handler {
+				return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+					switch {
+					case r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, route):
+						noDatabase.Store(true)
+						rw.WriteHeader(http.StatusUnauthorized)
+					case noDatabase.Load():
+						rw.WriteHeader(http.StatusInternalServerError)
+					default:
+						next.ServeHTTP(rw, r)
+					}
+				})
+			})
+			w.as("ann").enqueue("ops", "one", key("1"))
+			w.awaitMetric(0, "postern_backend_up")
+			w.chat.Wrap(nil)
+			w.awaitFanout()
+			equal(t, "bob's rows", w.rowsOf("bob"), []string{"m1"})
+			equal(t, "unknown posts", w.unknowns(), 0)
+		})
+	}
 }
 
 func TestACrowdOfFailuresIsAnOutageAndSparesTheBacklog(t *testing.T) {

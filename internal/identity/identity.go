@@ -198,7 +198,7 @@ func (v *Verifier) ask(ctx context.Context, hash string, caller *backend.Message
 	forgets := v.forgets.Load()
 	who, err := v.backend.Whoami(ctx, caller)
 	v.slots.Release(1)
-	if who.Rejection != nil && v.backend.Ailing(turn) {
+	if who.Rejection != nil && v.backend.Ailing(ctx) {
 		err = errors.New("the backend rejects a caller, but fails its probe too")
 	}
 	if (err == nil) != v.backend.Up() {
