@@ -36,7 +36,7 @@ func main() {
 	flag.StringVar(&o.paths.Data, "data", ".tools/bench/data", "a folder on the disk to measure, for the stores' files")
 	flag.BoolVar(&o.wide, "wide", false, "measure Postern alone, at two sizes")
 	flag.StringVar(&o.only, "only", "", "names, with commas between; default all\nrows: "+names(rows)+"\nwith -wide: "+names(items))
-	flag.IntVar(&o.runs, "runs", 3, "runs of each row, without -wide")
+	flag.IntVar(&o.runs, "runs", 5, "runs of each row, without -wide")
 	flag.Float64Var(&o.scale, "scale", 1, "multiplies the length of each workload; below 1, for a quick try")
 	flag.StringVar(&o.size, "size", "both", "usual, large or both, with -wide")
 	flag.Parse()
