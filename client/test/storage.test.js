@@ -41,7 +41,8 @@ describe("IndexedDB", { concurrency: 3 }, () => {
     await tab.send("Divert", "Cancel");
     const devtools = await profile.newCDPSession(tab.page);
     await devtools.send("Storage.clearDataForOrigin", { origin: network.url, storageTypes: "indexeddb" });
-    assert.deepEqual(await tab.send("Continue"), [true]);
+    await tab.send("Continue"); // The page's connections may still be closing, so this can be unsaved at first.
+    await tab.shows("Divert: sending", "Cancel: sending", "Continue: sending");
     await tab.load();
     network.faults = {};
     await tab.shows(...delivered("Divert", "Cancel", "Continue"));
