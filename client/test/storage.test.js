@@ -18,10 +18,14 @@ function abortWrites() {
   };
 }
 
+/** A tab is online once any request works, but it reads its inbox only once its database is open. */
+const opened = (network) => until(() => network.seen("inbox").length > 0);
+
 describe("IndexedDB", { concurrency: 3 }, () => {
   it("is reopened when its connection closes", async (t) => {
-    const tab = await (await startWorld(t, chromium)).open();
-    await tab.is("online");
+    const { open, network } = await startWorld(t, chromium);
+    const tab = await open();
+    await opened(network);
     await tab.page.evaluate(() => {
       const { transaction } = IDBDatabase.prototype;
       IDBDatabase.prototype.transaction = function (...args) {
@@ -50,9 +54,9 @@ describe("IndexedDB", { concurrency: 3 }, () => {
   });
 
   it("says so while writes abort, and then saves and sends in order", async (t) => {
-    const { open, backend } = await startWorld(t, chromium);
+    const { open, network, backend } = await startWorld(t, chromium);
     const tab = await open();
-    await tab.is("online");
+    await opened(network);
     await tab.page.evaluate(abortWrites);
     assert.deepEqual(await tab.send("Divert", "Cancel"), [false, false]);
     await tab.shows("Divert: unsaved", "Cancel: unsaved");
@@ -66,7 +70,7 @@ describe("IndexedDB", { concurrency: 3 }, () => {
   it("never acknowledges a row that it could not store", async (t) => {
     const { open, network, benSays, rows } = await startWorld(t, chromium);
     const tab = await open();
-    await tab.is("online");
+    await opened(network);
     await tab.page.evaluate(abortWrites);
     await benSays("Divert");
     await until(() => tab.page.evaluate(() => applied.length > 2));
