@@ -35,14 +35,15 @@ export function change<T>(path: string, body: object): Promise<T> {
 export function confirm(title: string, verb: string, ...body: Child[]): Promise<Params | undefined> {
   const dialog = find<HTMLDialogElement>("dialog");
   const cancel = h("button", { type: "button", autofocus: true, onclick: () => dialog.close() }, "Cancel");
-  const tools = h("div.tools", {}, cancel, h("button", { value: "yes", "data-tone": "primary" }, verb));
+  const tools = h("div.tools", {}, cancel, h("button", { "data-tone": "primary" }, verb));
   const form = h("form", { method: "dialog" }, h("h2", { id: "question" }, title), body, tools) as HTMLFormElement;
   show(find("#toast"));
   dialog.replaceChildren(form);
-  dialog.returnValue = "";
   dialog.showModal();
   return new Promise((resolve) => {
-    dialog.onclose = () => resolve(dialog.returnValue === "yes" ? valuesOf(form) : undefined);
+    form.onsubmit = () => resolve(valuesOf(form));
+    // The event comes late, so it may be that of the question before.
+    dialog.onclose = () => dialog.open || resolve(undefined);
   });
 }
 

@@ -52,6 +52,13 @@ describe("the console", { concurrency: 2 }, () => {
     assert.equal(await focused(), "Discard", "the focus outlasts a refresh");
 
     for (const key of ["Enter", "Escape", "Enter"]) await page.keyboard.press(key);
+    await page.evaluate(async () => {
+      // Faster than any keyboard: the question is asked again before its close event has fired.
+      const dialog = document.querySelector("dialog");
+      dialog.close();
+      document.activeElement.click();
+      await new Promise((resolve) => dialog.addEventListener("close", resolve));
+    });
     assert.equal(await focused(), "Cancel");
     assert.deepEqual(backend.texts(), []);
     for (const key of ["Tab", "Enter"]) await page.keyboard.press(key);
