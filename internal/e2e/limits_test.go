@@ -140,17 +140,21 @@ func TestBodiesThatAreArrivingAreBounded(t *testing.T) {
 	t.Parallel()
 	w := start(t, `limits: {body: 100KiB, buffer: 100KiB}`)
 	ann, text := w.as("ann"), strings.Repeat("x", 60<<10)
-	body, feed := io.Pipe()
-	defer feed.Close()
-	slow := inBackground(func() *reply {
-		return ann.post("ops", "", func(r *http.Request) { r.Body, r.ContentLength = body, -1 })
-	})
-	_, _ = fmt.Fprintf(feed, `{"text": "%s`, text)
-	eventuallyEqual(t, "another large post", func() string { return ann.post("ops", text).json("code") }, "overloaded")
-	ann.post("ops", "a small one is always taken").expect(201)
-	_, _ = io.WriteString(feed, `"}`)
-	must(t, feed.Close())
-	slow()
+	// The two race for the buffer. If the slow one loses it holds nothing, so each try has a new one.
+	eventuallyEqual(t, "a large post beside a slow one", func() string {
+		body, feed := io.Pipe()
+		slow := inBackground(func() *reply {
+			return ann.post("ops", "", func(r *http.Request) { r.Body, r.ContentLength = body, -1 })
+		})
+		_, _ = fmt.Fprintf(feed, `{"text": "%s`, text)
+		ann.post("ops", "a small one is always taken").expect(201)
+		code := ann.post("ops", text).json("code")
+		ann.post("ops", "even after a refusal").expect(201)
+		_, _ = io.WriteString(feed, `"}`)
+		must(t, feed.Close())
+		slow()
+		return code
+	}, "overloaded")
 	eventuallyEqual(t, "the next large post", func() int { return ann.post("ops", text).status }, 201)
 }
 
