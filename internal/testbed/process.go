@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 )
 
 // ErrExited means that a process ended while it was expected to come up.
@@ -159,8 +160,16 @@ func (p *Process) Restart(ctx context.Context) error {
 	return p.Start(ctx)
 }
 
-// Freeze sends SIGSTOP.
-func (p *Process) Freeze() { p.Signal(syscall.SIGSTOP) }
+// Freeze sends SIGSTOP, and waits until the program has stopped: on a busy machine its threads run on for a moment.
+// A stop is reported only once, so for a program that was frozen already the wait runs out.
+func (p *Process) Freeze() {
+	p.Signal(syscall.SIGSTOP)
+	for end := time.Now().Add(5 * time.Second); p.Running() && time.Now().Before(end); time.Sleep(time.Millisecond) {
+		if pid, _ := syscall.Wait4(p.PID(), nil, syscall.WUNTRACED|syscall.WNOHANG, nil); pid > 0 {
+			return
+		}
+	}
+}
 
 // Thaw sends SIGCONT.
 func (p *Process) Thaw() { p.Signal(syscall.SIGCONT) }
