@@ -45,7 +45,7 @@ func (in *Inbox) list(ctx context.Context, line, room string, events []Event) (l
 	case err == nil:
 		slices.Sort(members)
 		return store.Encode(members), fetchEvery, nil
-	case errors.Is(err, backend.ErrRefused) && !in.backend.Ailing(ctx), waited > cfg.Delivery.ExpireAfter.Duration:
+	case in.backend.Refuses(ctx, err), waited > cfg.Delivery.ExpireAfter.Duration:
 		in.t.Log.Warn("members could not be listed: using the last known list, if there is one", "room", room, "error", err)
 		return nil, fetchEvery, nil
 	}

@@ -66,7 +66,7 @@ func (o *Outbox) lookup(ctx context.Context, route *config.Route, p *Post, reque
 	case s.Absent:
 		result = "absent"
 	case s.err != nil:
-		result, s.refused = "failed", errors.Is(s.err, backend.ErrRefused) && !o.backend.Ailing(ctx)
+		result, s.refused = "failed", o.backend.Refuses(ctx, s.err)
 		telemetry.Fail(span, "lookup_failed")
 		if busy, ok := errors.AsType[*backend.Busy](s.err); ok {
 			s.retryAt = busy.RetryAt

@@ -150,6 +150,11 @@ func (h *Health) Ailing(ctx context.Context) bool {
 	return h.Unreachable() || !h.awaitProbe(ctx) || h.Unreachable()
 }
 
+// Refuses reports whether an error is ErrRefused from a backend that is not Ailing, so that asking again is no use.
+func (h *Health) Refuses(ctx context.Context, err error) bool {
+	return errors.Is(err, ErrRefused) && !h.Ailing(ctx)
+}
+
 // awaitProbe reports whether a probe began and ended before ctx did.
 func (h *Health) awaitProbe(ctx context.Context) bool {
 	h.mu.Lock()
