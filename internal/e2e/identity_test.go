@@ -101,10 +101,11 @@ func TestAnIdentityRequestThatFailsLogsNobodyOut(t *testing.T) {
 
 func TestARedirectRejectsACallerWhoHasOnlyCookies(t *testing.T) {
 	t.Parallel()
-	w := start(t)
-	for status, want := range map[int]int{302: 401, 303: 401, 301: 503, 307: 503} {
-		w.intercept("/api/me", func(rw http.ResponseWriter, r *http.Request, _ http.Handler) { http.Redirect(rw, r, "/login", status) })
-		w.caller(header("Cookie", "session="+strconv.Itoa(status))).post("ops", "hello").expect(want)
+	for _, w := range []*world{start(t), start(t, `identity: {credentials: "cookie:session"}`)} {
+		for status, want := range map[int]int{302: 401, 303: 401, 301: 503, 307: 503} {
+			w.intercept("/api/me", func(rw http.ResponseWriter, r *http.Request, _ http.Handler) { http.Redirect(rw, r, "/login", status) })
+			w.caller(header("Cookie", "session="+strconv.Itoa(status))).post("ops", "hello").expect(want)
+		}
 	}
 }
 
