@@ -50,7 +50,9 @@ func (l *lane) add(shard Shard, script *Script, full bool, c *call) (*batch, err
 	if l.closed {
 		return nil, errNotConnected
 	}
-	l.dispatch() // a new write must not share the fate of a batch that is too old to be sent
+	if l.open != nil && time.Since(l.open.opened) > timeout/4 { // a new write must not share the fate of a batch that is too old to be sent
+		l.dispatch(true)
+	}
 	if l.open == nil {
 		if l.out == laneDepth {
 			return nil, errBacklog
@@ -65,20 +67,20 @@ func (l *lane) add(shard Shard, script *Script, full bool, c *call) (*batch, err
 	r := &b.runs[i]
 	r.calls, r.full = append(r.calls, c), r.full || full
 	b.bytes += c.size()
-	l.dispatch()
+	l.dispatch(b.bytes >= batchBytes)
 	return b, nil
 }
 
-// dispatch offers the open batch to the carriers, if its time has come.
-func (l *lane) dispatch() {
+// dispatch offers the open batch to the carriers, if it is to take no more writes or few others are out.
+func (l *lane) dispatch(full bool) {
 	b := l.open
 	if b == nil {
 		return
 	}
-	if b.bytes >= batchBytes || time.Since(b.opened) > timeout/4 {
+	if full {
 		l.open = nil
 	}
-	if !b.out && (l.open == nil || l.out < eager) {
+	if !b.out && (full || l.out < eager) {
 		b.out = true
 		l.out++
 		l.batches <- b
@@ -100,7 +102,7 @@ func (l *lane) end(b *batch, found quorum, err error) {
 	l.mu.Lock()
 	l.quorum = found
 	l.out--
-	l.dispatch()
+	l.dispatch(false)
 	l.mu.Unlock()
 	b.end(err)
 }
