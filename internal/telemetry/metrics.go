@@ -25,8 +25,8 @@ type Metrics struct {
 
 func newMetrics(meter metric.Meter) *Metrics {
 	counter := func(name, help, labels string, values ...string) Counter {
-		c, _ := meter.Int64Counter("postern."+name, metric.WithDescription(help)) // the names are valid
-		counter := Counter{c, strings.Fields(labels), &sync.Map{}}
+		counter := Counter{strings.Fields(labels), &sync.Map{}}
+		_, _ = meter.Int64ObservableCounter("postern."+name, metric.WithDescription(help), metric.WithInt64Callback(counter.observe)) // the names are valid
 		if labels == "" {
 			values = []string{""}
 		}
@@ -80,43 +80,42 @@ func (m *Metrics) Gauge(name, unit, help string, read func() (value float64, kno
 		}))
 }
 
-// Counter counts events, under at most two labels.
+// Counter counts events, under at most two labels. OpenTelemetry reads the totals when it collects.
 type Counter struct {
-	counter metric.Int64Counter
-	labels  []string
-	series  *sync.Map // by the labels' values, since building them costs more than counting
+	labels []string
+	totals *sync.Map // *atomic.Int64 by labelValues
 }
 
-type series struct {
-	options []metric.AddOption
-	total   atomic.Int64
-}
+type labelValues [2]string
 
 // Inc counts one event.
 func (c Counter) Inc(values ...string) { c.Add(1, values...) }
 
 // Add counts n events. There is a value for each label, from a small fixed set.
-func (c Counter) Add(n int, values ...string) {
-	s := c.of(values)
-	s.total.Add(int64(n))
-	c.counter.Add(context.Background(), int64(n), s.options...)
-}
+func (c Counter) Add(n int, values ...string) { c.of(values).Add(int64(n)) }
 
 // Total returns how many events this process has counted.
-func (c Counter) Total(values ...string) int64 { return c.of(values).total.Load() }
+func (c Counter) Total(values ...string) int64 { return c.of(values).Load() }
 
-func (c Counter) of(values []string) *series {
-	var key [2]string
+func (c Counter) of(values []string) *atomic.Int64 {
+	var key labelValues
 	copy(key[:], values)
-	s, ok := c.series.Load(key)
+	total, ok := c.totals.Load(key)
 	if !ok {
+		total, _ = c.totals.LoadOrStore(key, new(atomic.Int64))
+	}
+	return total.(*atomic.Int64)
+}
+
+func (c Counter) observe(_ context.Context, o metric.Int64Observer) error {
+	for values, total := range c.totals.Range {
 		labels := make([]attribute.KeyValue, len(c.labels))
 		for i, name := range c.labels {
-			labels[i] = attribute.String(name, key[i])
+			labels[i] = attribute.String(name, values.(labelValues)[i])
 		}
-		s, _ = c.series.LoadOrStore(key, &series{options: []metric.AddOption{metric.WithAttributeSet(attribute.NewSet(labels...))}})
+		o.Observe(total.(*atomic.Int64).Load(), metric.WithAttributes(labels...))
 	}
-	return s.(*series)
+	return nil
 }
 
 // Histogram records a distribution.
