@@ -2,7 +2,6 @@ package outbox
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/postern/postern/config"
@@ -36,10 +35,9 @@ func (o *Outbox) newChange(old, p *Post, route *config.Route, request *backend.M
 	// Nobody is charged for a post that has ended, so refused ones must not be able to fill Valkey. A repeat brings the request again.
 	c.keep = p.keepsRequest() && (p.State != Failed || o.store.Health().Fullness() < 0.5)
 	if p.Reply == nil && p.answer != nil {
-		stored := *p.answer
-		stored.Header = maps.Clone(stored.Header)
-		delete(stored.Header, "Date")
-		p.Reply = o.store.SealRecord(&stored, replyBinding(p.ID))
+		stored := p.answer.Clone()
+		stored.SetHeader("Date")
+		p.Reply = o.store.SealRecord(stored, replyBinding(p.ID))
 	}
 	if c.ends() {
 		c.event = o.eventOf(p, route, request)
