@@ -60,7 +60,8 @@ func (o *Outbox) act(t *turn) {
 		t.unreadable = true
 		return
 	}
-	p, next := o.decide(t)
+	p := new(*t.post)
+	next := o.decide(t, p)
 	// An orphan's doubt goes on record before anything else is done: it is claimed even in a paused room.
 	if t.orphaned != 0 || next == moveEnd || p.NotBefore > store.Now() || !o.enterWindow(t.ctx) {
 		return
@@ -73,9 +74,9 @@ func (o *Outbox) act(t *turn) {
 	}
 }
 
-// decide applies all that the turn has learnt to a copy of the stored record, and returns its next move.
-func (o *Outbox) decide(t *turn) (*Post, move) {
-	p, rules := new(*t.post), o.policy(t.route)
+// decide applies all that the turn has learnt to p, a copy of the stored record, and returns its next move.
+func (o *Outbox) decide(t *turn, p *Post) move {
+	rules := o.policy(t.route)
 	if t.orphaned != 0 {
 		rules.orphaned(p, t.orphaned)
 	}
@@ -87,16 +88,16 @@ func (o *Outbox) decide(t *turn) (*Post, move) {
 		p.record(Attempt{At: rules.now, Outcome: backend.NotTaken, Status: StatusUnreadable})
 		rules.backOff(p, time.Time{}, false)
 		if p.State.Ended() || rules.lapse(p) {
-			return p, moveEnd
+			return moveEnd
 		}
-		return p, moveSend
+		return moveSend
 	case t.attempt != nil:
 		rules.attempted(p, t.attempt)
 	case t.search != nil:
 		rules.searched(p, t.search)
 	}
 	p.NotBefore = max(p.NotBefore, t.notBefore)
-	return p, rules.next(p)
+	return rules.next(p)
 }
 
 func (o *Outbox) policy(route *config.Route) policy {

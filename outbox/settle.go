@@ -59,7 +59,8 @@ func decodeInLine(id, record, request string) (*Post, error) {
 func (o *Outbox) settle(t *turn, more bool) *turn {
 	defer t.drop()
 	for {
-		p, next := o.decide(t)
+		p := new(*t.post)
+		next := o.decide(t, p)
 		if p.Unsure != 0 && !p.Anchored && t.route != nil && t.route.Lookup != nil {
 			p.After, p.Anchored = o.anchor(t, p), true
 		}

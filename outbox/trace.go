@@ -6,6 +6,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
+	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/postern/postern/internal/backend"
 	"github.com/postern/postern/internal/store"
@@ -14,6 +15,9 @@ import (
 
 // traceAttempt records the wait that is now over, and starts the attempt's span.
 func (o *Outbox) traceAttempt(t *turn, p *Post) (context.Context, trace.Span) {
+	if len(p.Trace) == 0 {
+		return t.ctx, noop.Span{}
+	}
 	ctx, last := p.Trace.Into(t.ctx), p.Last()
 	// Stored times are rounded down, and a span that starts before its parent reads as clock skew.
 	waited := max(time.Since((max(p.Queued, last.At+store.Millis(last.TookMS)) + 1).Time()), 0)
