@@ -28,6 +28,9 @@ const (
 	minLinger = 200 * time.Millisecond
 )
 
+// noPost is what a new key has for its old record. Do not change it.
+var noPost = new(Post)
+
 // Submission is a post as a client made it.
 type Submission struct {
 	ID        string // see the function ID
@@ -60,7 +63,7 @@ func (o *Outbox) Accept(ctx context.Context, s *Submission) (Acceptance, error) 
 		return Acceptance{}, err
 	}
 	a := Acceptance{Post: p, credentials: p.Credentials}
-	for old := new(Post); ; {
+	for old := noPost; ; {
 		known, err := o.enqueue(ctx, old, p, s.Request, true)
 		if errors.Is(err, store.ErrFull) { // a repeat takes no room
 			known, _ = o.load(ctx, p.ID, false)
@@ -113,50 +116,65 @@ func (o *Outbox) newPost(ctx context.Context, s *Submission) (*Post, error) {
 // enqueue puts p at the tail of its room, in place of old, and starts on it at once if it can.
 // If the key has another record than old, it stores nothing and returns that.
 func (o *Outbox) enqueue(ctx context.Context, old, p *Post, request *backend.Message, limited bool) (known *Post, err error) {
-	p.inLine = true
-	c := &change{shard: store.ShardOf(p.Room), old: old, new: p, request: p.request, weight: weight(p.Size)}
-	limits, load := unlimited, (*senderLoad)(nil)
+	c := joining(old, p)
+	var load *senderLoad
 	if limited {
 		load = o.senderLoad(ctx, p.Sender)
-		limits = load.allowance(c.shard, &o.cfg.Load().Limits)
 	}
-	length := leaseLength
-	if !p.Dedupes {
-		length += o.cfg.Load().Delivery.Timeout.Duration
-	}
-	var t *turn
 	if o.posts.turns.try() {
 		c.token = newToken()
-		defer func() { o.proceed(t, p.Room, c.token, err) }()
+	}
+	t, known, err := o.offer(ctx, c, load)
+	if t != nil {
+		t.request = request
+	}
+	if c.token != "" {
+		o.proceed(t, p.Room, c.token, err)
+	}
+	return known, err
+}
+
+// joining returns the change by which p joins its room's line.
+func joining(old, p *Post) *change {
+	p.inLine = true
+	return &change{shard: store.ShardOf(p.Room), old: old, new: p, request: p.request, weight: weight(p.Size)}
+}
+
+// offer is the write of enqueue. It returns a turn if it claimed the room. With a nil load, no limit applies.
+func (o *Outbox) offer(ctx context.Context, c *change, load *senderLoad) (t *turn, known *Post, err error) {
+	p, cfg := c.new, o.cfg.Load()
+	limits, length := load.allowance(c.shard, &cfg.Limits), leaseLength
+	if !p.Dedupes {
+		length += cfg.Delivery.Timeout.Duration
 	}
 	for widened := false; ; widened = true {
 		keys, args := c.call(store.Ms(length), store.Itoa(p.Queued), store.Itoa(limits.posts), store.Itoa(limits.bytes), store.Itoa(limits.room))
 		asked := time.Now()
 		answer, err := o.store.Commit(c.shard, acceptScript, keys, args...)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		switch reply := store.Strings(answer); reply[0] {
 		case "known":
 			if known, err = decodePost(p.ID, reply[1]); err == nil {
 				known.inLine, known.marked = reply[2] == "1", reply[3] == "1"
 			}
-			return known, err
+			return nil, known, err
 		case "sender_full":
-			return nil, ErrSenderFull
+			return nil, nil, ErrSenderFull
 		case "room_full":
 			extra := o.headroom(ctx, p)
 			limits.room += int64(extra)
 			if widened || extra == 0 {
-				return nil, ErrRoomFull
+				return nil, nil, ErrRoomFull
 			}
 		default:
 			load.note(c.shard, store.Atoi(reply[1]))
 			if reply[0] == "claimed" {
-				t = &turn{lease: o.posts.hold(p.Room, c.token, asked, length), post: p, request: request}
+				t = &turn{lease: o.posts.hold(p.Room, c.token, asked, length), post: p}
 			}
 			o.changed(c, reply[0])
-			return nil, nil // stored, so no other record
+			return t, nil, nil
 		}
 	}
 }
@@ -169,11 +187,10 @@ func (o *Outbox) proceed(t *turn, room, token string, err error) {
 		o.posts.turns.release()
 		return
 	}
-	go func() {
-		defer o.posts.turns.release()
+	o.posts.spend(func() {
 		if t == nil {
 			t = o.claim(room, token)
 		}
 		o.serve(t)
-	}()
+	})
 }

@@ -25,6 +25,7 @@
 // the record again, and decides again.
 //
 // A post in an idle room costs two writes: accept also claims, and finish also claims the next head.
+// Until it has to wait, or another post waits for it, it is solo and the room has no stream (lua/post.lua).
 //
 // # Crashes
 //

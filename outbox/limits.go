@@ -17,8 +17,6 @@ var sendersScript = store.LoadScript(lua, "senders")
 // allowance is the most that a sender may have queued in one shard, and a room in all.
 type allowance struct{ posts, bytes, room int64 }
 
-var unlimited = allowance{1 << 20, 1 << 40, 1 << 40}
-
 // recountEvery is how long the counts of a sender who is near a limit are believed.
 const recountEvery = 100 * time.Millisecond
 
@@ -72,6 +70,9 @@ func (l *senderLoad) outside(shard store.Shard) (posts, bytes int64) {
 }
 
 func (l *senderLoad) allowance(shard store.Shard, limits *config.Limits) allowance {
+	if l == nil {
+		return allowance{1 << 20, 1 << 40, 1 << 40}
+	}
 	posts, bytes := l.outside(shard)
 	return allowance{int64(limits.SenderQueue) - posts, int64(limits.SenderBytes) - bytes, int64(limits.RoomQueue)}
 }

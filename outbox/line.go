@@ -24,12 +24,13 @@ type line struct {
 	o *Outbox
 	// work claims a room, calls claimed once it knows whether it has it, and returns when it has let go.
 	work   func(room string, claimed func())
-	turns  *gate // rooms that this replica holds, or is claiming
+	turns  *gate       // rooms that this replica holds, or is claiming
+	idle   chan func() // to the goroutines that have ended a turn
 	wakeUp [store.Shards]chan struct{}
 }
 
 func newLine(o *Outbox, keys lineKeys, work func(string, func()), limit func() int) *line {
-	l := &line{lineKeys: keys, o: o, work: work, turns: &gate{limit: limit}}
+	l := &line{lineKeys: keys, o: o, work: work, turns: &gate{limit: limit}, idle: make(chan func())}
 	for i := range l.wakeUp {
 		l.wakeUp[i] = make(chan struct{}, 1)
 	}
@@ -79,12 +80,30 @@ func (l *line) step(ctx context.Context, shard store.Shard) time.Duration {
 			break
 		}
 		claims.Add(1)
-		go func() {
-			defer l.turns.release()
-			l.work(room, claims.Done)
-		}()
+		l.spend(func() { l.work(room, claims.Done) })
 	}
 	return min(next, poll)
+}
+
+// spend runs a job on a turn that the caller has taken, and then gives the turn back. Its goroutine stays
+// for another job, because growing a new one's stack would add a twentieth to a post's CPU time.
+func (l *line) spend(job func()) {
+	select {
+	case l.idle <- job:
+	default:
+		go func() {
+			for open := true; open; job, open = <-l.idle {
+				job()
+				l.turns.release()
+			}
+		}()
+	}
+}
+
+// close gives no more turns, and waits for those that were given.
+func (l *line) close() {
+	l.turns.close()
+	close(l.idle)
 }
 
 // insist repeats a write until Valkey confirms it, and reports false if ctx ended first.

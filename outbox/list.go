@@ -121,15 +121,8 @@ func (o *Outbox) lineEntries(ctx context.Context, room, after string, count int)
 	if !lineCursor.MatchString(after) {
 		return nil, false, ErrCursor
 	}
-	reply, err := o.store.Do(ctx, "XRANGE", store.ShardOf(room).Key(postLine.stream+room), "("+cmp.Or(after, "0-0"), "+", "COUNT", store.Itoa(count))
-	if err != nil {
-		return nil, false, err
-	}
-	found, err := reply.AsXRange()
-	for _, e := range found {
-		entries = append(entries, entry{e.FieldValues["p"], e.ID})
-	}
-	return entries, len(found) == count, err
+	_, entries, err = o.readLine(ctx, room, after, count)
+	return entries, len(entries) == count, err
 }
 
 // rankedEntries merges the shards' sorted sets, as far as it has read them all.

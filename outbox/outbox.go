@@ -99,7 +99,7 @@ func (o *Outbox) Run(ctx context.Context) {
 
 	defer time.AfterFunc(2*poll, o.giveUpSpare).Stop()
 	defer time.AfterFunc(o.cfg.Load().Delivery.Timeout.Duration+leaseLength, o.giveUp).Stop()
-	wg.Go(o.posts.turns.close)
-	wg.Go(o.events.turns.close)
+	wg.Go(o.posts.close)
+	wg.Go(o.events.close)
 	wg.Wait()
 }

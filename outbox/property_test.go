@@ -135,11 +135,32 @@ func modelRequest(sender, client string) *backend.Message {
 func (g *game) post(t *rapid.T) {
 	room, sender := rapid.SampledFrom(g.names).Draw(t, "room"), rapid.SampledFrom(modelSenders).Draw(t, "sender")
 	key, client := rapid.SampledFrom([]string{"1", "2", "3", "4"}).Draw(t, "key"), rapid.SampledFrom([]string{"a=1", "a=2"}).Draw(t, "cookie")
-	id := ID(sender, "", "post", room, key)
-	_, err := g.o.Accept(t.Context(), &Submission{
-		ID: id, Route: g.o.cfg.Load().Routes[0], Caller: identity.Identity{User: sender}, Room: room, Key: key, Request: modelRequest(sender, client),
-	})
-	g.same("Accept", err, g.accept(id, room, sender))
+	s := &Submission{
+		ID: ID(sender, "", "post", room, key), Route: g.o.cfg.Load().Routes[0], Caller: identity.Identity{User: sender},
+		Room: room, Key: key, Request: modelRequest(sender, client),
+	}
+	if g.posts[s.ID] == nil && rapid.Bool().Draw(t, "with a turn to spare") {
+		g.postAndClaim(s)
+		return
+	}
+	_, err := g.o.Accept(t.Context(), s)
+	g.same("Accept", err, g.accept(s.ID, room, sender))
+}
+
+// postAndClaim is Accept up to the point at which it would start on the post.
+func (g *game) postAndClaim(s *Submission) {
+	p, err := g.o.newPost(g.Context(), s)
+	g.same("newPost", err, nil)
+	c, idle, asked := joining(noPost, p), len(g.rooms[s.Room].line) == 0, time.Now()
+	c.token = newToken()
+	got, _, err := g.o.offer(g.Context(), c, g.o.senderLoad(g.Context(), p.Sender))
+	g.same("offer", err, g.accept(s.ID, s.Room, p.Sender))
+	g.same("whether the room was claimed", got != nil, idle && err == nil)
+	if got != nil {
+		g.take(got, asked)
+		streams, err := g.o.store.Do(g.Context(), "EXISTS", c.shard.Key(postLine.stream+s.Room))
+		g.same("a solo post's streams", []any{store.Int(streams), err}, []any{0, nil})
+	}
 }
 
 func (g *game) intervene(t *rapid.T) {
@@ -255,6 +276,21 @@ func (g *game) compare(*rapid.T) {
 		g.same("Get", err, nil)
 		g.same(id+"'s state, mark, place in line and attempts",
 			[]any{got.State, got.Status() == Sending, got.inLine, got.Attempts}, []any{want.state, g.marked(want), g.inLine(want), want.attempts})
+	}
+	for name, room := range g.rooms {
+		var got, want []string
+		for _, p := range room.line {
+			want = append(want, p.id)
+		}
+		for after := ""; ; { // a page for each post, so that every cursor is used
+			depth, entries, err := g.o.readLine(g.Context(), name, after, 1)
+			g.same(name+"'s depth", []any{depth, err}, []any{len(want), nil})
+			if len(entries) == 0 || len(got) > len(want) {
+				break
+			}
+			got, after = append(got, entries[0].id), entries[0].cursor
+		}
+		g.same(name+"'s line", got, want)
 	}
 }
 

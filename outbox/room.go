@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -9,10 +10,23 @@ import (
 	"github.com/postern/postern/internal/store"
 )
 
+var lineScript = store.LoadScript(lua, "line")
+
+// readLine returns how many posts a room has in line, and up to count of those that follow a cursor.
+func (o *Outbox) readLine(ctx context.Context, room, after string, count int) (depth int64, entries []entry, err error) {
+	shard := store.ShardOf(room)
+	answer, err := o.store.Eval(ctx, lineScript, []string{shard.Key(keyState), shard.Key(postLine.stream + room)}, room, cmp.Or(after, "0-0"), store.Itoa(count))
+	reply := store.Strings(answer)
+	for pair := range slices.Chunk(reply[1:], 2) {
+		entries = append(entries, entry{pair[0], pair[1]})
+	}
+	return store.Atoi(reply[0]), entries, err
+}
+
 // Depth returns how many posts a room has in line.
 func (o *Outbox) Depth(ctx context.Context, room string) (int64, error) {
-	reply, err := o.store.Do(ctx, "XLEN", store.ShardOf(room).Key(postLine.stream+room))
-	return store.Int(reply), err
+	depth, _, err := o.readLine(ctx, room, "", 1)
+	return depth, err
 }
 
 // Ahead returns how many posts stand before one that is in line, and the first of them, which may be nil.

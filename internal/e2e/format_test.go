@@ -34,6 +34,9 @@ func TestThisBuildOpensEveryFormatWhole(t *testing.T) {
 		w := newWorld(t, dedupe, ageless)
 		w.replay(string(commands))
 		w.chat.SetMembers("ops", "ann", "bob")
+		w.chat.SetMembers("ward", "cat")
+		last := make(chan struct{}) // so that the solo post takes none of the event ids below
+		w.misbehave(script{"solo": {{Block: last}}})
 		w.addReplica()
 		ann, bob := w.as("ann"), w.as("bob")
 
@@ -65,6 +68,8 @@ func TestThisBuildOpensEveryFormatWhole(t *testing.T) {
 			ann.do("POST", api+"/messages/"+ended.ID+"/retry", "").expect(202)
 		}
 		w.awaitTexts("ops", "in flight", "queued", "on a route that is gone", "failed", "unknown")
+		close(last)
+		w.awaitTexts("ward", "solo")
 	}
 }
 
@@ -74,7 +79,9 @@ func writeFixture(t *testing.T, file string) {
 		routes: [{name: gone, match: "POST /api/rooms/{room}/messages?gone=1", room: "path:room", event_id: "json:id", when_unsure: report},
 		{name: post, where: {"query:gone": "^$"}}]}`)
 	w.chat.SetMembers("ops", "ann", "bob")
-	attempts := w.misbehave(script{"failed": {{Status: 400}}, "unknown": {lostThen500}, "in flight": {{Block: make(chan struct{})}}})
+	w.chat.SetMembers("ward", "cat")
+	hang := chat.Fault{Block: make(chan struct{})}
+	attempts := w.misbehave(script{"failed": {{Status: 400}}, "unknown": {lostThen500}, "in flight": {hang}, "solo": {hang}})
 	ann, bob := w.as("ann"), w.as("bob")
 	ann.enqueueAll("ops", "read", "unread", "failed", "unknown")
 	ann.awaitRows(4)
@@ -83,8 +90,9 @@ func writeFixture(t *testing.T, file string) {
 	w.chat.Wrap(failRoute(chat.RouteMembers, http.StatusServiceUnavailable))
 	ann.enqueueAll("ops", "not fanned out", "in flight", "queued")
 	ann.do("POST", "/api/rooms/ops/messages?gone=1", `{"text": "on a route that is gone"}`, async, key("gone")).expect(202)
-	eventually(t, "a post is in flight", func() bool {
-		return attempts("in flight") == 1 && len(w.askValkey("KEYS", store.KeyPattern("route:"))) == 2
+	w.as("cat").enqueueAll("ward", "solo")
+	eventually(t, "two posts are in flight", func() bool {
+		return attempts("in flight") == 1 && attempts("solo") == 1 && len(w.askValkey("KEYS", store.KeyPattern("route:"))) == 2
 	})
 	must(t, os.MkdirAll("testdata", 0o750))
 	must(t, os.WriteFile(file, []byte(w.dump()), 0o600))

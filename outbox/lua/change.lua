@@ -42,14 +42,16 @@ end
 -- Takes a post out of line, all but its stream entry. If it was the room's only one,
 -- clears the room away, stream and all, and returns true.
 local function retire()
-  local gone, alone = {id, id .. 'r', id .. 'e'}, redis.call('XLEN', stream) == 1
+  local gone, streamed = {id, id .. 'r'}, not solo(hold)
+  local alone = not streamed or redis.call('XLEN', stream) == 1
   if keep == '1' then redis.call('SET', endedRequest, redis.call('HGET', state, gone[2]), 'PX', remember) end
   redis.call('SET', ended, record, 'PX', remember)
   redis.call('ZREM', ages, id)
-  if (load or 0) - weight > 0 then redis.call('HSET', state, senderField, load - weight) else gone[4] = senderField end
+  if (load or 0) - weight > 0 then redis.call('HSET', state, senderField, load - weight) else gone[3] = senderField end
+  if streamed then gone[#gone + 1] = id .. 'e' end
   if alone then
     gone[#gone + 1] = roomField
-    redis.call('DEL', stream)
+    if streamed then redis.call('DEL', stream) end
     redis.call('ZREM', due, room)
   end
   redis.call('HDEL', state, unpack(gone))

@@ -8,6 +8,7 @@ state, due, ages, stream = unpack(KEYS)
 room, token, roomField = ARGV[1], ARGV[2], '#' .. ARGV[1]
 local at, hold = now(), redis.call('HGET', state, roomField)
 if not hold then return {'done'} end
+hold = lineUp(hold)
 
 local orphaned = #hold > 50 and string.sub(hold, 51) or nil
 if string.sub(hold, 1, 16) ~= token then

@@ -2,7 +2,7 @@
 -- A call from Lua costs more than the command that it runs, so one hash holds all that the busy scripts read:
 --   id         the record of a post in line; id..'r' is its sealed request, and id..'e' its stream entry
 --   '#'..room  is there while the room has posts. It is '', or a hold: the holder's token, the marked
---              post's id, the time, and the time of an orphaned mark if there was one
+--              post's id, the time, and then the time of an orphaned mark, a solo post's tail, or nothing
 --   '@'..user  what they have queued: bytes * 2^20 + posts
 --   '!'..room  is there while the room is paused, and '!' while all are
 local state,
@@ -29,6 +29,18 @@ local function readPost()
   state, due, ages, stream, ended, alarms, troubles, endedRequest = unpack(KEYS)
   id, room, sender, revision, record, request, alarm, trouble, token, weight = unpack(ARGV)
   roomField, senderField = '#' .. room, '@' .. sender
+end
+
+-- Most posts find their room idle, are marked at once, and end before the next one comes. Such a post is solo:
+-- it needs no stream, and its hold has what its entry would, in the tail ' LEASE SENDER'.
+local function solo(hold) return string.byte(hold, 51) == 32 end
+
+-- Puts a solo post in a stream, as it must be before it waits or is waited for. Returns the hold as it then is.
+local function lineUp(hold)
+  if not solo(hold) then return hold end
+  local plain, head, lease, owner = string.sub(hold, 1, 50), string.sub(hold, 17, 37), string.match(hold, ' (%d+) (.*)')
+  redis.call('HSET', state, roomField, plain, head .. 'e', redis.call('XADD', stream, '0-1', 'p', head, 's', owner, 'l', lease))
+  return plain
 end
 
 local function rank(index, score)

@@ -11,6 +11,7 @@ if not holding then return {'lost'} end
 if not current then return {'changed', stored, redis.call('HGET', state, id .. 'r')} end
 
 local at = now()
+lineUp(hold)
 save()
 if not allowance then
   release(wait == 'inf' and wait or at + wait)
