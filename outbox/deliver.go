@@ -129,7 +129,7 @@ func (o *Outbox) send(t *turn, p *Post) *attempt {
 		a.Outcome, a.outage, unauthorized = backend.NotTaken, true, false
 	}
 	o.t.Attempts.Inc(string(a.Outcome))
-	endAttempt(span, a)
+	o.endAttempt(span, t, p, a)
 
 	switch {
 	case a.outage:

@@ -24,23 +24,22 @@ func (o *Outbox) traceAttempt(t *turn, p *Post) (context.Context, trace.Span) {
 	_, queue := o.t.Tracer.Start(ctx, "queue", trace.WithTimestamp(time.Now().Add(-waited)))
 	telemetry.Describe(queue, "queue", p.ID, p.Room)
 	queue.End()
-	ctx, span := o.t.Tracer.Start(ctx, "forward", trace.WithSpanKind(trace.SpanKindClient))
-	if span.IsRecording() {
-		telemetry.Describe(span, "forward", p.ID, p.Room, attribute.String("http.request.method", t.request.Method),
-			attribute.String("url.template", t.route.Template(t.request.Method, t.request.Target)),
-			attribute.String("server.address", o.cfg.Load().Upstream.URL.Hostname()), attribute.Int("http.request.resend_count", p.Attempts))
-	}
-	return ctx, span
+	return o.t.Tracer.Start(ctx, "forward", trace.WithSpanKind(trace.SpanKindClient))
 }
 
-func endAttempt(span trace.Span, a *attempt) {
+// endAttempt ends the attempt's span. It gives all the attributes at once, since each call copies those before.
+func (o *Outbox) endAttempt(span trace.Span, t *turn, p *Post, a *attempt) {
 	if !span.IsRecording() {
 		return
 	}
-	span.SetAttributes(attribute.String("postern.outcome", string(a.Outcome)))
+	attributes := append(make([]attribute.KeyValue, 0, 6), attribute.String("http.request.method", t.request.Method),
+		attribute.String("url.template", t.route.Template(t.request.Method, t.request.Target)),
+		attribute.String("server.address", o.cfg.Load().Upstream.URL.Hostname()), attribute.Int("http.request.resend_count", p.Attempts),
+		attribute.String("postern.outcome", string(a.Outcome)))
 	if a.Reply != nil {
-		span.SetAttributes(attribute.Int("http.response.status_code", a.Status()))
+		attributes = append(attributes, attribute.Int("http.response.status_code", a.Status()))
 	}
+	telemetry.Describe(span, "forward", p.ID, p.Room, attributes...)
 	if a.Outcome != backend.Delivered {
 		telemetry.Fail(span, string(a.Outcome))
 	}
