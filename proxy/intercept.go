@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"context"
+	"maps"
 	"net/http"
 	"time"
 
@@ -30,7 +31,7 @@ type exchange struct {
 func (p *Proxy) intercept(w http.ResponseWriter, r *http.Request, cfg *config.Config, candidates []Candidate) bool {
 	p.posting.Add(1)
 	defer p.posting.Add(-1)
-	request := &backend.Message{Method: r.Method, Target: backend.Target(r), Host: r.Host, Header: r.Header}
+	request := &backend.Message{Method: r.Method, Target: backend.Target(r), Host: r.Host, Header: maps.Clone(r.Header)}
 	body := &meter{Reader: r.Body, p: p, limit: int64(cfg.Limits.Buffer)}
 	defer body.release()
 

@@ -82,6 +82,7 @@ func TestAnotherSiteCannotPostWithAUsersCookie(t *testing.T) {
 	for _, origin := range []string{otherOrigin, friendlyOrigin, "null"} {
 		ana.post("ops", "forged", header("Origin", origin)).expectProblem(http.StatusForbidden, "origin_not_allowed")
 	}
+	ana.post("ops", "hidden", header("Origin", otherOrigin), header("Connection", "Origin")).expectProblem(http.StatusForbidden, "origin_not_allowed")
 	ana.post("ops", "own", header("Origin", w.url)).expect(http.StatusCreated)
 	ana.post("ops", "listed", header("Origin", "https://listed.example")).expect(http.StatusCreated).expectOrigins("https://listed.example")
 	w.awaitTexts("ops", "own", "listed")
