@@ -91,12 +91,12 @@ func (l *line) spend(job func()) {
 	select {
 	case l.idle <- job:
 	default:
-		go func() {
+		go func(job func()) { // a captured job would keep its post in memory during the wait
 			for open := true; open; job, open = <-l.idle {
 				job()
 				l.turns.release()
 			}
-		}()
+		}(job)
 	}
 }
 
