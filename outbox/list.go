@@ -13,7 +13,10 @@ import (
 	"github.com/postern/postern/internal/store"
 )
 
-var listScript = store.LoadScript(lua, "list")
+var (
+	lineScript = store.LoadScript(lua, "line")
+	listScript = store.LoadScript(lua, "list")
+)
 
 const (
 	// pageEffort is about the most records that List reads for one page, however few of them pass the filter.
@@ -121,8 +124,15 @@ func (o *Outbox) lineEntries(ctx context.Context, room, after string, count int)
 	if !lineCursor.MatchString(after) {
 		return nil, false, ErrCursor
 	}
-	_, entries, err = o.readLine(ctx, room, after, count)
-	return entries, len(entries) == count, err
+	shard := store.ShardOf(room)
+	reply, err := o.store.Eval(ctx, lineScript, []string{shard.Key(keyState), shard.Key(postLine.stream + room)}, room, cmp.Or(after, "0-0"), store.Itoa(count))
+	if err != nil {
+		return nil, false, err
+	}
+	for pair := range slices.Chunk(store.Strings(reply), 2) {
+		entries = append(entries, entry{pair[0], pair[1]})
+	}
+	return entries, len(entries) == count, nil
 }
 
 // rankedEntries merges the shards' sorted sets, as far as it has read them all.

@@ -283,14 +283,16 @@ func (g *game) compare(*rapid.T) {
 			want = append(want, p.id)
 		}
 		for after := ""; ; { // a page for each post, so that every cursor is used
-			depth, entries, err := g.o.readLine(g.Context(), name, after, 1)
-			g.same(name+"'s depth", []any{depth, err}, []any{len(want), nil})
+			entries, _, err := g.o.lineEntries(g.Context(), name, after, 1)
+			g.same("lineEntries", err, nil)
 			if len(entries) == 0 || len(got) > len(want) {
 				break
 			}
 			got, after = append(got, entries[0].id), entries[0].cursor
 		}
 		g.same(name+"'s line", got, want)
+		depth, err := g.o.Depth(g.Context(), name)
+		g.same(name+"'s depth", []any{depth, err}, []any{len(want), nil})
 	}
 }
 

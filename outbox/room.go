@@ -1,7 +1,6 @@
 package outbox
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -10,23 +9,15 @@ import (
 	"github.com/postern/postern/internal/store"
 )
 
-var lineScript = store.LoadScript(lua, "line")
-
-// readLine returns how many posts a room has in line, and up to count of those that follow a cursor.
-func (o *Outbox) readLine(ctx context.Context, room, after string, count int) (depth int64, entries []entry, err error) {
-	shard := store.ShardOf(room)
-	answer, err := o.store.Eval(ctx, lineScript, []string{shard.Key(keyState), shard.Key(postLine.stream + room)}, room, cmp.Or(after, "0-0"), store.Itoa(count))
-	reply := store.Strings(answer)
-	for pair := range slices.Chunk(reply[1:], 2) {
-		entries = append(entries, entry{pair[0], pair[1]})
-	}
-	return store.Atoi(reply[0]), entries, err
-}
-
-// Depth returns how many posts a room has in line.
+// Depth returns how many posts a room has in line. Each command has one key, so a Cluster answers even while it moves the slot.
 func (o *Outbox) Depth(ctx context.Context, room string) (int64, error) {
-	depth, _, err := o.readLine(ctx, room, "", 1)
-	return depth, err
+	shard := store.ShardOf(room)
+	busy, err := o.store.Do(ctx, "HEXISTS", shard.Key(keyState), "#"+room)
+	if store.Int(busy) == 0 {
+		return 0, err
+	}
+	streamed, err := o.store.Do(ctx, "XLEN", shard.Key(postLine.stream+room))
+	return max(store.Int(streamed), 1), err // a solo post has no stream
 }
 
 // Ahead returns how many posts stand before one that is in line, and the first of them, which may be nil.

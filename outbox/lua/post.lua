@@ -1,6 +1,6 @@
 -- What every script that changes a post shares. A script passes as many of the keys and arguments as it needs.
 -- A call from Lua costs more than the command that it runs, so one hash holds all that the busy scripts read:
---   id         the record of a post in line; id..'r' is its sealed request, and id..'e' its stream entry
+--   id         the record of a post in line; id..'r' is its sealed request, and id..'e' its stream entry, if any
 --   '#'..room  is there while the room has posts. It is '', or a hold: the holder's token, the marked
 --              post's id, the time, and then the time of an orphaned mark, a solo post's tail, or nothing
 --   '@'..user  what they have queued: bytes * 2^20 + posts
