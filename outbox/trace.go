@@ -22,8 +22,7 @@ func (o *Outbox) traceAttempt(t *turn, p *Post) (context.Context, trace.Span) {
 	// Stored times are rounded down, and a span that starts before its parent reads as clock skew.
 	waited := max(time.Since((max(p.Queued, last.At+store.Millis(last.TookMS)) + 1).Time()), 0)
 	_, queue := o.t.Tracer.Start(ctx, "queue", trace.WithTimestamp(time.Now().Add(-waited)))
-	telemetry.Describe(queue, "queue", p.ID, p.Room)
-	queue.End()
+	queue.End() // its parent names the post
 	return o.t.Tracer.Start(ctx, "forward", trace.WithSpanKind(trace.SpanKindClient))
 }
 
@@ -34,8 +33,10 @@ func (o *Outbox) endAttempt(span trace.Span, t *turn, p *Post, a *attempt) {
 	}
 	attributes := append(make([]attribute.KeyValue, 0, 6), attribute.String("http.request.method", t.request.Method),
 		attribute.String("url.template", t.route.Template(t.request.Method, t.request.Target)),
-		attribute.String("server.address", o.cfg.Load().Upstream.URL.Hostname()), attribute.Int("http.request.resend_count", p.Attempts),
-		attribute.String("postern.outcome", string(a.Outcome)))
+		attribute.String("server.address", o.cfg.Load().Upstream.URL.Hostname()), attribute.String("postern.outcome", string(a.Outcome)))
+	if p.Attempts > 0 {
+		attributes = append(attributes, attribute.Int("http.request.resend_count", p.Attempts))
+	}
 	if a.Reply != nil {
 		attributes = append(attributes, attribute.Int("http.response.status_code", a.Status()))
 	}

@@ -40,6 +40,8 @@ type Telemetry struct {
 
 	registry *prometheus.Registry
 	closers  []func(context.Context) error
+	// A traced post makes twice the garbage. The collector counts this, which is never touched, and so runs half as often.
+	ballast []byte
 }
 
 // NewLogger returns the logger that the configuration asks for.
@@ -77,6 +79,7 @@ func New(ctx context.Context, log *slog.Logger, version, replica string) (*Telem
 		}
 		traces := sdktrace.NewTracerProvider(sdktrace.WithResource(res), sdktrace.WithBatcher(exporter, batching...))
 		t.Tracer, t.closers = traces.Tracer(scope), append(t.closers, traces.Shutdown)
+		t.ballast = make([]byte, 48<<20)
 	}
 
 	t.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
