@@ -46,15 +46,13 @@ export async function startNetwork(t, postern) {
     // Chromium repeats a request by itself if a connection that it reused breaks.
     const reply = (status, fields, content) =>
       response.writeHead(status, { ...fields, connection: "close" }).end(content);
-    const hungUp = new AbortController();
-    if (method === "GET") response.on("close", () => hungUp.abort());
     const fetch = () =>
       new Promise((resolve, reject) => {
-        const options = { host, port, method, path: url, headers, agent: false, signal: hungUp.signal };
-        const onward = httpRequest(options, (answer) => {
+        const onward = httpRequest({ host, port, method, path: url, headers, agent: false }, (answer) => {
           buffer(answer).then((content) => resolve([answer.statusCode, answer.headers, content]), reject);
         });
         onward.on("error", reject).end(body);
+        if (method === "GET" && !response.destroyed) response.on("close", () => onward.destroy());
       });
     const drop = () => void response.destroy();
     const pass = () => fetch().then((answer) => reply(...answer), drop);
