@@ -36,7 +36,7 @@ func (o *Outbox) newChange(old, p *Post, route *config.Route, request *backend.M
 	c.keep = p.keepsRequest() && (p.State != Failed || o.store.Health().Fullness() < 0.5)
 	if p.Reply == nil && p.answer != nil {
 		stored := p.answer.Clone()
-		stored.SetHeader("Date")
+		delete(stored.Header, "Date")
 		p.Reply = o.store.SealRecord(stored, replyBinding(p.ID))
 	}
 	if c.ends() {

@@ -27,8 +27,15 @@ type Message struct {
 	Body   []byte            `cbor:"7,keyasint,omitempty"`
 }
 
-// Clone returns a copy to call Set on. The two share their parts, which Set replaces and never changes.
-func (m *Message) Clone() *Message { return new(*m) }
+// Clone returns a copy that can be changed.
+func (m *Message) Clone() *Message {
+	c := *m
+	c.Header = maps.Clone(m.Header)
+	if c.Header == nil { // a header's values are replaced, never changed
+		c.Header = http.Header{}
+	}
+	return &c
+}
 
 // Get returns the first of the selector's fields that is present and not empty.
 func (m *Message) Get(s config.Selector) string {
@@ -91,7 +98,10 @@ func (m *Message) Values(f config.Field) []string {
 func (m *Message) Set(f config.Field, values ...string) bool {
 	switch f.Source {
 	case config.Header:
-		m.SetHeader(f.Name, values...)
+		m.Header[f.Name] = values
+		if len(values) == 0 {
+			delete(m.Header, f.Name)
+		}
 		return true
 	case config.JSON:
 		return m.setJSON(f.Name, values)
@@ -100,26 +110,6 @@ func (m *Message) Set(f config.Field, values ...string) bool {
 	case config.Param, config.Const:
 	}
 	return false
-}
-
-// SetHeader is Set for a header, by its canonical name.
-func (m *Message) SetHeader(name string, values ...string) {
-	if slices.Equal(m.Header[name], values) {
-		return
-	}
-	m.Header = m.headerCopy()
-	if len(values) == 0 {
-		delete(m.Header, name)
-	} else {
-		m.Header[name] = values
-	}
-}
-
-func (m *Message) headerCopy() http.Header {
-	if m.Header == nil {
-		return http.Header{}
-	}
-	return maps.Clone(m.Header)
 }
 
 // Fill makes sure that the selector finds something, by writing value to the first field
@@ -163,7 +153,7 @@ func (m *Message) Plain() (*Message, error) {
 		return nil, err
 	}
 	plain := m.Clone()
-	plain.SetHeader("Content-Encoding")
+	plain.Header.Del("Content-Encoding")
 	plain.Body, err = readAtMost(r, -1, maxReply)
 	return plain, err
 }

@@ -110,10 +110,11 @@ func (m *Message) setPairs(f config.Field, values []string) bool {
 		if len(raws) > 0 {
 			m.Target += "?" + strings.Join(raws, "&")
 		}
-	case f.Source == config.Cookie && len(raws) == 0:
-		m.SetHeader("Cookie")
 	case f.Source == config.Cookie:
-		m.SetHeader("Cookie", strings.TrimSpace(strings.Join(raws, ";")))
+		m.Header.Set("Cookie", strings.TrimSpace(strings.Join(raws, ";")))
+		if len(raws) == 0 {
+			m.Header.Del("Cookie")
+		}
 	case media == urlencoded && !m.LooksLikeJSON():
 		m.Body = []byte(strings.Join(raws, "&"))
 	case boundary != "":

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"go.opentelemetry.io/otel/trace"
-
 	"github.com/postern/postern/config"
 	"github.com/postern/postern/internal/telemetry"
 )
@@ -66,9 +64,9 @@ func Prepare(route *config.Route, request *Message, id string) (out *Message, de
 	}
 	// Postern must be able to read the reply, and of the encodings it reads only gzip.
 	if AcceptsGzip(out.Header) {
-		out.SetHeader("Accept-Encoding", "gzip")
+		out.Header.Set("Accept-Encoding", "gzip")
 	} else {
-		out.SetHeader("Accept-Encoding")
+		delete(out.Header, "Accept-Encoding")
 	}
 	return out, dedupeKey
 }
@@ -93,10 +91,7 @@ func AcceptsGzip(header http.Header) bool {
 // Post makes one attempt with a prepared post. Nothing is sent unless allowed, asked at the last moment, agrees.
 func (b *Backend) Post(ctx context.Context, route *config.Route, request *Message, allowed func() bool) Result {
 	cfg := b.cfg.Load()
-	if trace.SpanContextFromContext(ctx).IsValid() {
-		request.Header = request.headerCopy()
-		telemetry.Inject(ctx, request.Header)
-	}
+	telemetry.Inject(ctx, request.Header)
 	// The reply is stored, so it is bounded; but it may well echo the post, escaped.
 	limit := 6*int64(cfg.Limits.Body) + 1<<20
 	reply, err := b.Pool().exchange(ctx, request, time.Now().Add(cfg.Delivery.Timeout.Duration), limit, allowed)
